@@ -1,4 +1,9 @@
-"""The table of docs/macs.md. It needs WSNCOSIM_DATA, and takes about two minutes."""
+"""The table of docs/macs.md. It needs WSNCOSIM_DATA, and takes about two minutes a MAC.
+
+python scripts/local_services.py [MAC]
+"""
+
+import sys
 
 import wsncosim
 
@@ -11,7 +16,7 @@ SHORT, LONG = 95, 10_900
 async def agent(node, service, size, calls):
     value = bytes(size)
     for call in range(calls):
-        await node.sleep_until(600 * call)
+        await node.sleep_until(3000 * call)
         if service == "aggregate":
             await node.aggregate(value, merge=max)
         elif service == "scatter":
@@ -36,8 +41,10 @@ def main():
         least = run(service, size, backend="ideal").messages.packets.sum()
         cells = []
         for loss in LOSSES:
-            local = run(service, size, mac="csma", loss=loss)
-            frames = len(local.frames.query("phase == 'main' and kind != 'ack' and on_air"))
+            local = run(service, size, mac=sys.argv[1] if sys.argv[1:] else "csma", loss=loss)
+            frames = len(
+                local.frames.query("phase == 'main' and kind not in ('ack', 'strobe') and on_air")
+            )
             seconds = local.calls.duration_s.mean()
             cells.append(f"{local.metrics['delivery']:.1%}, {frames / least:.1f}x, {seconds:.3g} s")
         print(f"| `{service}` | {-(-size // 110)} |", " | ".join(cells), "|", flush=True)

@@ -11,14 +11,16 @@ import faulthandler
 import random
 
 import numpy as np
+import pandas as pd
 
 import wsncosim
+from wsncosim.macs import DUTY_CYCLED, MAC_TYPES
 
 SERVICES = ["exchange", "collect", "aggregate", "feedback", "scatter", "turns"]
 STEPS = ["direct", "flood", "route", *SERVICES]
 STATES = ["tx_s", "rx_s", "listen_s", "transition_s", "sleep_s"]
 CAUSES = ["ack_frames", "upkeep_frames", "overheard_frames", "retry_frames"]
-CAUSES += ["ask_frames", "wait_frames", "route_frames"]
+CAUSES += ["ask_frames", "wait_frames", "route_frames", "strobe_frames"]
 SECONDS_PER_RUN = 120
 
 
@@ -98,7 +100,34 @@ async def agent(node, steps, nodes, routes):
         await node.sleep(pause, radio_off=step % 3 > 0 or pause > 1)
 
 
-def scenario(seed):
+def mac_tables(draw):
+    contikimac = {
+        "check_rate_hz": draw.choice([2, 8, 8, 64]),
+        "cca_on_us": draw.choice([320, 700]),
+        "min_frame_bytes": draw.choice([45, 45, 0]),
+        "phase_lock": draw.random() < 0.8,
+        "broadcast_bursts": draw.random() < 0.5,
+    }
+    tsch = {
+        "schedule": draw.choice(["orchestra", "orchestra", "minimal", "dedicated"]),
+        "slot_us": draw.choice([10_000, 10_000, 15_000]),
+        "on_from_slot_start": draw.random() < 0.2,
+        "detect_us": draw.choice([0, 0, 160]),
+        "channels": draw.choice([[15, 25, 26, 20], [26]]),
+        "sender_based": draw.random() < 0.3,
+        "reuse_slots": draw.random() < 0.5,
+        "broadcast_cells": draw.random() < 0.5,
+        "broadcast_doze": draw.choice([1, 1, 3]),
+        "burst_frames": draw.choice([0, 8]),
+        "start_joined": draw.random() < 0.5,
+        "desync_s": draw.choice([120, 120, 30]),
+    }
+    for table in (contikimac, tsch):
+        table |= {"max_attempts": draw.choice([8, 8, 1]), "queue_frames": draw.choice([8, 8, 1])}
+    return {"contikimac": contikimac, "tsch": tsch}
+
+
+def scenario(seed, mac=None):
     draw = random.Random(seed)
     nodes = draw.randint(2, 16)
     steps = [
@@ -136,8 +165,14 @@ def scenario(seed):
         "max_backoffs": draw.choice([0, 4, 5]),
         "max_retries": draw.choice([0, 3, 7]),
     }
-    radio["mac"] = draw.choice(["scheduled", "csma"]) if radio["backend"] == "ns3" else "scheduled"
-    routes = radio["mac"] == "csma" or radio["sleep"] == "never"
+    radio["mac"] = mac or (
+        draw.choice(list(MAC_TYPES)) if radio["backend"] == "ns3" else "scheduled"
+    )
+    if radio["mac"] in DUTY_CYCLED:
+        radio |= {"backend": "ns3", "stock_channel": False}
+        radio["battery_j"] = radio["battery_j"] and radio["battery_j"] * draw.choice([1, 50])
+        radio["clock_drift_ppm"] = draw.choice([0, 20, 80, 1000])
+    routes = radio["mac"] != "scheduled" or radio["sleep"] == "never"
     network = {
         "layout": draw.choice(["random", "line", "grid"]),
         "nodes": nodes,
@@ -154,6 +189,7 @@ def scenario(seed):
             [{}, {}, {}, {"at_s": draw.uniform(0, horizon)}, {"first_death": True}]
         ),
         "traces": {"receptions": draw.random() < 0.2},
+        **mac_tables(draw),
     }
 
 
@@ -174,17 +210,34 @@ def check(run):
         assert nodes.energy_j.max() < battery + 1e-9
 
 
+def check_arithmetic(seed, mac):
+    """Booking idle wake-ups by arithmetic must give just what simulating each of them does."""
+    booked, simulated = (
+        wsncosim.run(scenario(seed, mac), agent=agent, overrides={f"{mac}.every_wake_up": each})
+        for each in (False, True)
+    )
+    check(booked)
+    for name in ("frames", "radio", "links", "journeys", "nodes"):
+        tables = [run.table(name) for run in (booked, simulated)]
+        tables = [table.sort_values(list(table.columns), ignore_index=True) for table in tables]
+        pd.testing.assert_frame_equal(*tables, check_exact=True, obj=name)
+    return booked
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=1000)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--mac", choices=DUTY_CYCLED, help="only this, with each wake-up as well")
     arguments = parser.parse_args()
     frames = 0
     for seed in range(arguments.first_seed, arguments.first_seed + arguments.runs):
         print(f"seed {seed}", end="\r", flush=True)
         faulthandler.dump_traceback_later(SECONDS_PER_RUN, exit=True)
-        run = wsncosim.run(scenario(seed), agent=agent)
-        check(run)
+        if arguments.mac:
+            run = check_arithmetic(seed, arguments.mac)
+        else:
+            check(run := wsncosim.run(scenario(seed), agent=agent))
         frames += run.metrics["frames"]
     faulthandler.cancel_dump_traceback_later()
     print(f"{arguments.runs} runs with {frames:,} frames: all in order")

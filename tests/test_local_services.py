@@ -12,8 +12,20 @@ GRID = {"layout": "grid", "nodes": 16, "spacing_m": 6.5}
 INTEL = {"positions": "data:intel-lab/mote_locs.txt", "root": 16}
 
 
-def local(agent, network, **options):
-    return simulate(agent, network, **{"mac": "csma", "tree": "etx"} | options)
+#: How many times longer than on CSMA a hop may take.
+SLOWER = {"csma": 1, "contikimac": 20, "tsch": 41}
+
+
+@pytest.fixture(params=SLOWER)
+def mac(request):
+    return request.param
+
+
+@pytest.fixture
+def local(mac):
+    return lambda agent, network, **options: simulate(
+        agent, network, **{"mac": mac, "tree": "etx"} | options
+    )
 
 
 async def every_service(node):
@@ -42,10 +54,10 @@ async def every_service(node):
 
 
 @pytest.mark.parametrize("packing", ["frame", "scalar"])
-def test_each_service_returns_what_it_does_on_the_schedule(packing):
+def test_each_service_returns_what_it_does_on_the_schedule(mac, packing):
     scheduled, run = (
-        simulate(every_service, GRID, backend, mac=mac, packing=packing)
-        for backend, mac in (("ideal", "scheduled"), ("ns3", "csma"))
+        simulate(every_service, GRID, backend, mac=each, packing=packing)
+        for backend, each in (("ideal", "scheduled"), ("ns3", mac))
     )
     assert run.results == scheduled.results
     columns = ["service", "offered", "delivered"]
@@ -66,18 +78,18 @@ def test_each_service_returns_what_it_does_on_the_schedule(packing):
 
 
 @pytest.mark.parametrize("name", ["collect", "pca", "sn-train-plane", "l1-dkmse", "rdiff-kmed"])
-def test_an_algorithm_learns_the_same_as_on_the_schedule(name):
+def test_an_algorithm_learns_the_same_as_on_the_schedule(mac, name):
     small = {"network.nodes": 16, "algorithm.epochs": 5} if name in ("collect", "pca") else {}
     scheduled, run = (
         wsncosim.run(name, overrides=small | {"radio.tree": "geometric", key: value})
-        for key, value in (("radio.backend", "ideal"), ("radio.mac", "csma"))
+        for key, value in (("radio.backend", "ideal"), ("radio.mac", mac))
     )
     figure = run.summary["task_metrics"][0]
     assert run.metrics[figure] == pytest.approx(scheduled.metrics[figure], rel=1e-12)
     assert run.metrics["delivery"] == 1
 
 
-def test_groups_out_of_range_cannot_affect_each_other():
+def test_groups_out_of_range_cannot_affect_each_other(local, mac):
     places = [[n, 6 * (n % 3) + 5000 * (n >= 6), 6 * (n // 3 % 2)] for n in range(12)]
 
     def near_traces(delay_s, size, calls, failures):
@@ -89,9 +101,10 @@ def test_groups_out_of_range_cannot_affect_each_other():
                 if not far:
                     node.route(b"", to=5 - node.id)
                     await node.feedback(await node.aggregate(1) and 1)
-            await node.sleep_until(200)
+            await node.sleep_until(200 * SLOWER[mac])
 
-        tables = {"failures": failures, "stop": {"at_s": 150}}
+        tables = {"failures": failures, "stop": {"at_s": 150 * SLOWER[mac]}}
+        tables["tsch"] = {"start_joined": True}
         run = local(agent, {"positions": places, "root": 0}, tables=tables, loss=0.2, fading_m=3)
         chosen = (
             run.frames.query("sender < 6"),
@@ -108,7 +121,7 @@ def test_groups_out_of_range_cannot_affect_each_other():
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_nothing_counts_twice_under_loss_deaths_and_cuts(seed):
+def test_nothing_counts_twice_under_loss_deaths_and_cuts(local, mac, seed):
     async def agent(node):
         for call in range(25):
             await node.sleep(node.rng.random())
@@ -120,8 +133,9 @@ def test_nothing_counts_twice_under_loss_deaths_and_cuts(seed):
             assert all(row == (id_, call) for id_, row in (rows or {}).items())
 
     rng = np.random.default_rng(seed)
-    failures = [{"at_s": rng.uniform(2, 30), "node": int(n)} for n in rng.choice(range(1, 16), 3)]
-    failures += [{"at_s": rng.uniform(2, 30), "link": [n, n + 4]} for n in (0, 2, 5, 7)]
+    span_s = 2, 30 * SLOWER[mac] ** 0.5
+    failures = [{"at_s": rng.uniform(*span_s), "node": int(n)} for n in rng.choice(range(1, 16), 3)]
+    failures += [{"at_s": rng.uniform(*span_s), "link": [n, n + 4]} for n in (0, 2, 5, 7)]
     run = local(agent, GRID | {"root": 0}, tables={"failures": failures}, seed=seed, loss=0.3)
     assert set(run.nodes.status) == {"finished", "dead"}
     assert len(run.tree) > 16
@@ -130,7 +144,7 @@ def test_nothing_counts_twice_under_loss_deaths_and_cuts(seed):
 
 
 @pytest.mark.parametrize(("loss", "least"), [(0.1, 0.995), (0.3, 0.98)])
-def test_values_arrive_at_the_intel_lab_under_loss(real_data, loss, least):
+def test_values_arrive_at_the_intel_lab_under_loss(local, mac, real_data, loss, least):
     async def agent(node):
         for size in (95, 95, 1000):
             await node.exchange(bytes(size))
@@ -141,36 +155,40 @@ def test_values_arrive_at_the_intel_lab_under_loss(real_data, loss, least):
         await node.turns(lambda _: bytes(95), answer=lambda _: b"")
 
     calls = local(agent, INTEL, loss=loss).calls.groupby("service", observed=True)
-    assert (calls.delivered.sum() / calls.offered.sum() >= least).all()
+    shares = calls.delivered.sum() / calls.offered.sum()
+    # On TSCH a call lasts so long that a parent may change between scatter's two passes.
+    assert shares.drop("scatter").min() >= least
+    assert shares["scatter"] >= (0.95 if (mac, loss) == ("tsch", 0.3) else least)
 
 
 async def monitor(node, late=None):
     for epoch in range(4):
-        await node.sleep_until(100 * epoch + 60 * (node.id == late))
+        await node.sleep_until(1000 * epoch + 60 * (node.id == late))
         await node.aggregate(1)
         await node.feedback(1)
 
 
-def test_a_dead_leaf_is_missed_alone_and_waited_for_once():
-    run = local(monitor, line(5), tables={"failures": [{"at_s": 50, "node": 4}]})
+def test_a_dead_leaf_is_missed_alone_and_waited_for_once(local, mac):
+    run = local(monitor, line(5), tables={"failures": [{"at_s": 500, "node": 4}]})
     calls = run.calls.query("service == 'aggregate'")
     assert [list(missing) for missing in calls.missing] == [[], [4], [4], [4]]
-    assert calls.duration_s.iloc[1] < 1.5
-    assert calls.duration_s.iloc[2:].max() < 0.1
+    assert calls.duration_s.iloc[1] < 2.5 * SLOWER[mac]
+    # After such a pause, ContikiMAC's phase locks are stale.
+    assert calls.duration_s.iloc[2:].max() < (10 if mac == "contikimac" else 0.1 * SLOWER[mac])
 
 
-def test_all_agents_end_after_the_root_has_died():
-    run = local(monitor, GRID | {"root": 0}, tables={"failures": [{"at_s": 50, "node": 0}]})
+def test_all_agents_end_after_the_root_has_died(local):
+    run = local(monitor, GRID | {"root": 0}, tables={"failures": [{"at_s": 500, "node": 0}]})
     assert run.nodes.status.tolist() == ["dead"] + ["finished"] * 15
-    assert run.duration_s < 330
+    assert run.duration_s - run.summary["setup_s"] < 3500
 
 
-def test_a_late_node_is_waited_for():
+def test_a_late_node_is_waited_for(local):
     assert local(monitor, GRID, tables={"algorithm": {"late": 15}}).metrics["delivery"] == 1
 
 
 @pytest.mark.parametrize("asks", [False, True])
-def test_a_subtree_that_misses_the_last_decision_joins_the_next_phase(asks, monkeypatch):
+def test_a_subtree_that_misses_the_last_decision_joins_the_next_phase(local, asks, monkeypatch):
     from wsncosim.layouts import Part
     from wsncosim.services.local.caller import Caller
 
@@ -196,7 +214,7 @@ def test_a_subtree_that_misses_the_last_decision_joins_the_next_phase(asks, monk
     assert run.results[0] == dict.fromkeys("0123", 2)
 
 
-def test_a_node_whose_agent_has_returned_still_relays():
+def test_a_node_whose_agent_has_returned_still_relays(local):
     async def agent(node):
         if node.id == 1:
             return None
@@ -207,23 +225,25 @@ def test_a_node_whose_agent_has_returned_still_relays():
     assert results[2] == [{"3": 3}, None, 7]
 
 
-def test_a_silent_node_sends_one_frame_an_exchange():
+def test_a_silent_node_sends_one_frame_an_exchange(local):
     async def agent(node):
         for _ in range(10):
-            await node.sleep_until(node.now // 1 + 1)
+            await node.sleep_until(node.now // 50 * 50 + 50)
             await node.exchange(None)
 
-    frames = local(agent, line(2), tree="none").frames
+    frames = local(
+        agent, line(2), tree="none", tables={"tsch": {"broadcast_cells": True}}
+    ).frames.query("phase == 'main' and kind != 'strobe'")
     assert frames.kind.value_counts()["notice"] == 20
     assert len(frames) == 20
 
 
-def test_no_node_runs_far_ahead_of_its_parent():
+def test_no_node_runs_far_ahead_of_its_parent(local, mac):
     async def agent(node):
         for call in range(200):
             node.record(call=call)
             await node.aggregate(1)
-            await node.sleep(0.2 * node.is_root)
+            await node.sleep(0.2 * SLOWER[mac] * node.is_root)
 
     run = local(agent, line(4))
     calls = run.records.pivot_table("call", "time_s", "node").ffill()
@@ -231,7 +251,7 @@ def test_no_node_runs_far_ahead_of_its_parent():
     assert run.metrics["delivery"] == 1
 
 
-def test_a_relay_in_collect_sends_rows_on_in_small_chunks():
+def test_a_relay_in_collect_sends_rows_on_in_small_chunks(local):
     async def agent(node):
         return len(await node.collect(bytes(200)) or ())
 
@@ -240,7 +260,7 @@ def test_a_relay_in_collect_sends_rows_on_in_small_chunks():
     assert run.messages.packets.max() == 8
 
 
-def test_agents_that_differ_without_a_loss_are_refused():
+def test_agents_that_differ_without_a_loss_are_refused(local):
     async def agent(node):
         await (node.collect(1) if node.id else node.aggregate(1))
 
@@ -253,7 +273,7 @@ def test_an_agent_that_needs_one_duration_for_all_is_refused():
         wsncosim.run("pca", overrides={"radio.mac": "csma", "algorithm.shed_scores": True})
 
 
-def test_calls_that_only_cut_off_nodes_go_on_with_are_not_due():
+def test_calls_that_only_cut_off_nodes_go_on_with_are_not_due(local):
     async def agent(node):
         for step in range(50):
             await node.aggregate(1)

@@ -110,13 +110,12 @@ def test_a_users_ns3_code_moves_a_node_and_adds_a_jammer():
 
 def test_the_module_works_from_plain_cxx(tmp_path):
     program = cxx.build(tmp_path / "example", ROOT / "ns3-module/examples/collection-tree.cc")
-    lines = subprocess.run(
-        [program], capture_output=True, text=True, check=True
-    ).stdout.splitlines()
-    assert lines[0] == "node 0 has the reading 21"
-    assert [line.split(":")[0] for line in lines[1:]] == [
-        f"node {n}, parent {n - 1}" for n in range(5)
-    ]
+    for mac in ("CsmaMac", "ContikiMac", "TschMac", "TschMac[Schedule=dedicated]"):
+        lines = subprocess.check_output([program, f"ns3::wsn::{mac}"], text=True).splitlines()
+        assert lines[0] == "node 0 has the reading 21"
+        assert [line.split(":")[0] for line in lines[1:]] == [
+            f"node {n}, parent {n - 1}" for n in range(5)
+        ]
 
 
 def test_each_layer_of_the_module_passes_its_own_suite(tmp_path):
@@ -129,7 +128,7 @@ def test_each_layer_of_the_module_passes_its_own_suite(tmp_path):
         main.writelines(f'#include "{suite}"\n' for suite in suites)
     program = cxx.build(tmp_path / "runner", tmp_path / "main.cc", optimise=False)
     layers = [layer.name for layer in (ROOT / "ns3-module/model").iterdir()]
-    for name in (*layers, "link-calls", "routing-csma"):
+    for name in (*layers, "link-calls", "routing-csma", "cycle", "duty-cycled-mac"):
         line = [program, f"--suite=wsn-{name}", "--verbose"]
         done = subprocess.run(line, capture_output=True, text=True, cwd=tmp_path)
         assert done.stdout.startswith(f"PASS wsn-{name}"), done.stdout + done.stderr

@@ -2,6 +2,7 @@
 
 // The module without Python: five nodes in a line form a tree over the air, and pass one reading
 // from the far end to the root. The program prints the tree and what each radio has used.
+// An argument names the MAC: ns3::wsn::ContikiMac, or 'ns3::wsn::TschMac[Schedule=minimal]'.
 
 #include "ns3/wsn-network.h"
 
@@ -10,11 +11,11 @@
 using namespace ns3;
 
 int
-main()
+main(int argc, char** argv)
 {
     wsn::Settings settings;
+    settings.mac = argc > 1 ? argv[1] : "ns3::wsn::CsmaMac";
     settings.tree = wsn::TreeKind::ETX;
-    settings.neverSleep = true;
     settings.contenders = 4;
     const std::vector<wsn::Placement> line{{0, 0}, {7, 0}, {14, 0}, {21, 0}, {28, 0}};
     wsn::Network network(settings, line);
@@ -38,8 +39,12 @@ main()
         stack.link->TraceConnectWithoutContext("Arrived", arrived);
     }
     forward(line.size() - 1, wsn::Bytes{21});
-    Simulator::Stop(Seconds(1));
-    Simulator::Run();
+    // A change of the tree stops the simulator too.
+    for (const Time end = Simulator::Now() + Seconds(10); Simulator::Now() < end;)
+    {
+        Simulator::Stop(end - Simulator::Now());
+        Simulator::Run();
+    }
 
     for (uint32_t node = 0; node < line.size(); ++node)
     {

@@ -3,7 +3,7 @@
 #include "wsn-bridge.h"
 
 #include "wsn-events.h"
-#include "wsn-network.h"
+#include "wsn-movement.h"
 
 #include "ns3/object-factory.h"
 
@@ -76,6 +76,7 @@ struct Bridge::Private
     Settings settings;
     std::vector<Placement> sensors;
     std::optional<Network> network;
+    std::optional<Movement> movement;
     std::vector<int32_t> modes;
     /// What the transfers of the present slot have in common.
     TransferPlan slot{};
@@ -138,7 +139,7 @@ Bridge::Private::OnLost(const Message& message, int64_t call)
     {
         events.push_back({EventKind::LOST, row.sender, call, int32_t(message.failure)});
     }
-    else if (message.failure == Fate::ASLEEP)
+    else if (message.failure == Fate::ASLEEP && settings.IsScheduled())
     {
         events.push_back({EventKind::UNHEARD, row.addressee, row.sender});
         Interrupt();
@@ -199,9 +200,20 @@ Bridge::~Bridge()
 }
 
 void
-Bridge::AddSensor(double xM, double yM, double zM, double batteryJ)
+Bridge::AddSensor(double xM, double yM, double zM, double batteryJ, double initialJ)
 {
-    m_private->sensors.push_back({xM, yM, zM, batteryJ});
+    m_private->sensors.push_back({xM, yM, zM, batteryJ, initialJ});
+}
+
+void
+Bridge::SetCells(const char* numbers)
+{
+    const size_t count = m_private->sensors.size();
+    for (size_t node = 0; node < count; ++node)
+    {
+        m_private->settings.ownSlots.push_back(ReadNumber(numbers, node));
+        m_private->settings.addressBytes.push_back(ReadNumber(numbers, count + node));
+    }
 }
 
 void
@@ -230,8 +242,7 @@ Bridge::Build()
             p.events.push_back({EventKind::CALLED, int32_t(node), call, tag});
             p.Interrupt();
         });
-    for (const Stack& stack : network.GetStacks())
-    {
+    const auto connect = [=](const Stack& stack) {
         if (stack.calls)
         {
             stack.calls->TraceConnectWithoutContext("Settled", settled);
@@ -241,7 +252,15 @@ Bridge::Build()
         stack.link->TraceConnectWithoutContext("Lost", lost);
         stack.link->TraceConnectWithoutContext("Arrived", arrived);
         stack.link->TraceConnectWithoutContext("Sent", sent);
-    }
+    };
+    std::ranges::for_each(network.GetStacks(), connect);
+    network.onRestart = [&p, connect](const Stack& stack) {
+        connect(stack);
+        p.modes[stack.link->GetNode()] = 0;
+        p.events.push_back({EventKind::RESTARTED, int32_t(stack.link->GetNode())});
+        p.Interrupt();
+    };
+    p.movement.emplace(network);
     network.onDeath = [&p](uint32_t node) {
         p.events.push_back({EventKind::DIED, int32_t(node), NowNs()});
         p.status.anyDeath = true;
@@ -256,7 +275,7 @@ Bridge::Build()
 void
 Bridge::Capture(const char* pcapPath)
 {
-    m_private->network->Capture(pcapPath);
+    m_private->network->EnablePcap(pcapPath);
 }
 
 void
@@ -268,21 +287,23 @@ Bridge::SetTxCurrentA(long powerDbm, double currentA)
 void
 Bridge::SetTxPowerDbm(long node, long powerDbm)
 {
-    m_private->network->SetTxPowerDbm(node, powerDbm);
+    m_private->network->GetLinkLayer(node).GetMac().powerDbm = powerDbm;
 }
 
 void
 Bridge::SetDriftPpm(long node, double driftPpm)
 {
-    m_private->network->GetLinkLayer(node).clock = Clock(driftPpm);
+    m_private->network->GetLinkLayer(node).GetMac().clock = Clock(driftPpm);
 }
 
 void
 Bridge::SetNeighbors(long node, const char* neighbors, long count)
 {
-    auto& own = m_private->network->GetLinkLayer(node).neighbors;
-    own.resize(count);
-    std::ranges::generate(own, [&, index = 0]() mutable { return ReadNumber(neighbors, index++); });
+    LinkLayer& link = m_private->network->GetLinkLayer(node);
+    link.neighbors.resize(count);
+    std::ranges::generate(link.neighbors,
+                          [&, index = 0]() mutable { return ReadNumber(neighbors, index++); });
+    link.NoteRoutesChanged();
 }
 
 long
@@ -300,10 +321,10 @@ Bridge::Start()
 // What happens to the network
 
 void
-Bridge::Measure(long time, long sender, long receiver, double pdr, double rssiDbm)
+Bridge::Measure(long time, long sender, long receiver, long channel, double pdr, double rssiDbm)
 {
     NowOrAt(time, [=, &links = m_private->network->GetLinkModel()] {
-        links.Measure(sender, receiver, LinkModel::ANY_CHANNEL, pdr, rssiDbm);
+        links.Measure(sender, receiver, channel, pdr, rssiDbm);
     });
 }
 
@@ -317,6 +338,55 @@ void
 Bridge::Cut(long time, long first, long second)
 {
     NowOrAt(time, [=, &links = m_private->network->GetLinkModel()] { links.Cut(first, second); });
+}
+
+void
+Bridge::Harvest(long time, double powerW)
+{
+    NowOrAt(time, [powerW, &p = *m_private] {
+        for (size_t node = 0; node < p.sensors.size(); ++node)
+        {
+            p.network->GetStacks()[node].battery->SetHarvestW(powerW);
+        }
+    });
+}
+
+void
+Bridge::Interfere(long time,
+                  double xM,
+                  double yM,
+                  double zM,
+                  double powerW,
+                  long channels,
+                  long period,
+                  long onTime,
+                  double chance)
+{
+    NowOrAt(time, [=, &medium = m_private->network->GetMedium()] {
+        medium.AddInterferer({{xM, yM, zM}, powerW, uint32_t(channels), period, onTime, chance});
+    });
+}
+
+void
+Bridge::AddRandomWaypoints(
+    long node, double lowX, double lowY, double highX, double highY, double speed, double pauseS)
+{
+    m_private->movement->AddRandomWaypoints(
+        node, {lowX, lowY, 0}, {highX, highY, 0}, speed, pauseS);
+}
+
+void
+Bridge::AddWaypoint(long node, long after, double xM, double yM, double zM, bool jump)
+{
+    m_private->movement->AddWaypoint(node, after, {xM, yM, zM}, jump);
+}
+
+void
+Bridge::ReadNs2(const char* path, const char* nodes, long count)
+{
+    std::vector<int64_t> own(count);
+    std::ranges::generate(own, [&, index = 0]() mutable { return ReadNumber(nodes, index++); });
+    m_private->movement->ReadNs2(path, own);
 }
 
 void
@@ -387,6 +457,21 @@ Bridge::GetRoutes(long node)
     return m_private->ShowCopy(numbers);
 }
 
+void
+Bridge::SetLoadA(long node, double currentA)
+{
+    m_private->network->GetStacks().at(node).battery->SetLoadA(currentA);
+}
+
+Bridge::View
+Bridge::GetPositions(long first, long count)
+{
+    std::vector<Vector> positions(count);
+    std::ranges::generate(positions,
+                          [&] { return m_private->network->GetLinkModel().GetPosition(first++); });
+    return m_private->ShowCopy(positions);
+}
+
 double
 Bridge::GetEnergyJ(long node) const
 {
@@ -397,6 +482,12 @@ double
 Bridge::GetEnergyLeftJ(long node) const
 {
     return m_private->network->GetStacks().at(node).battery->GetRemainingEnergy();
+}
+
+long
+Bridge::GetHopTime() const
+{
+    return m_private->network->GetLinkLayer(0).GetHopTime();
 }
 
 bool
@@ -569,6 +660,7 @@ Bridge::GetRows() const
             Show(kept.messages),
             Show(kept.journeys),
             Show(kept.intervals),
+            Show(kept.wakeUps),
             Show(kept.receptions)};
 }
 
@@ -600,6 +692,49 @@ Bridge::View
 Bridge::GetLinks()
 {
     return m_private->ShowCopy(m_private->network->GetRecorder().GetLinks());
+}
+
+Bridge::View
+Bridge::GetWakeUp()
+{
+    return m_private->ShowCopy(m_private->network->GetStacks().front().mac->GetWakeUp());
+}
+
+Bridge::View
+Bridge::GetCharges()
+{
+    std::vector<double> joules;
+    for (size_t node = 0; node < m_private->sensors.size(); ++node)
+    {
+        Battery& battery = *m_private->network->GetStacks()[node].battery;
+        joules.insert(
+            joules.end(),
+            {battery.GetHarvestedJ(), battery.GetSpilledJ(), battery.GetRemainingEnergy()});
+    }
+    return m_private->ShowCopy(joules);
+}
+
+Bridge::View
+Bridge::GetJoinTimes()
+{
+    std::vector<int64_t> times(m_private->sensors.size());
+    std::ranges::generate(times, [&, node = 0]() mutable {
+        return m_private->network->GetStacks()[node++].mac->GetJoinTime();
+    });
+    return m_private->ShowCopy(times);
+}
+
+double
+Bridge::GetCollidedShare() const
+{
+    const Recorder& recorder = m_private->network->GetRecorder();
+    return double(recorder.broadcastsCollided) / double(recorder.broadcastsDue);
+}
+
+long
+Bridge::CountEvents() const
+{
+    return Simulator::GetEventCount();
 }
 
 Bridge::View

@@ -27,7 +27,7 @@ class Bridge
 
     struct Rows
     {
-        View frames, messages, journeys, intervals, receptions;
+        View frames, messages, journeys, intervals, wakeUps, receptions;
     };
 
     explicit Bridge(const Settings& settings);
@@ -36,7 +36,9 @@ class Bridge
     Bridge& operator=(const Bridge&) = delete;
 
     // Building, in this order.
-    void AddSensor(double xM, double yM, double zM, double batteryJ);
+    void AddSensor(double xM, double yM, double zM, double batteryJ, double initialJ);
+    /// For TSCH: each sensor's own slot, and then the last byte of each one's address.
+    void SetCells(const char* numbers);
     void Build();
     void Capture(const char* pcapPath);
     void SetTxCurrentA(long powerDbm, double currentA);
@@ -48,9 +50,31 @@ class Bridge
     void Start();
 
     // What happens to the network. A time that has passed means at once.
-    void Measure(long time, long sender, long receiver, double pdr, double rssiDbm);
+    void Measure(long time, long sender, long receiver, long channel, double pdr, double rssiDbm);
     void Kill(long time, long node);
     void Cut(long time, long first, long second);
+    /// Set the power that every sensor harvests.
+    void Harvest(long time, double powerW);
+    /// As Interferer has it.
+    void Interfere(long time,
+                   double xM,
+                   double yM,
+                   double zM,
+                   double powerW,
+                   long channels,
+                   long period,
+                   long onTime,
+                   double chance);
+    /// As Movement has them.
+    void AddRandomWaypoints(long node,
+                            double lowX,
+                            double lowY,
+                            double highX,
+                            double highY,
+                            double speed,
+                            double pauseS);
+    void AddWaypoint(long node, long after, double xM, double yM, double zM, bool jump);
+    void ReadNs2(const char* path, const char* nodes, long count);
     /// Take note of a computed tree.
     void SetParents(const char* parents, long count);
 
@@ -74,8 +98,12 @@ class Bridge
                long port);
     /// What a node knows of the tree: its parent, its depth and then its children.
     View GetRoutes(long node);
+    void SetLoadA(long node, double currentA);
+    /// Three doubles for each of so many nodes.
+    View GetPositions(long first, long count);
     double GetEnergyJ(long node) const;
     double GetEnergyLeftJ(long node) const;
+    long GetHopTime() const;
     /// Whether an agent's message is still under way, or an event still unread.
     bool IsBusy() const;
 
@@ -129,6 +157,16 @@ class Bridge
     /// Each sensor's parent, or -1; and the pairs of nodes that have found each other.
     View GetParents();
     View GetDiscovered();
+    /// The StepRows of an idle wake-up.
+    View GetWakeUp();
+    /// Three doubles for each sensor: the joules harvested, spilled and left.
+    View GetCharges();
+    /// When each sensor first joined, or -1.
+    View GetJoinTimes();
+    /// The share of the agents' broadcasts that collided at their addressees; NaN without any.
+    double GetCollidedShare() const;
+    /// The events that ns-3 has run.
+    long CountEvents() const;
     /// Book everything up to now. Return whether a pcap file, if any, was written whole.
     bool Finish();
 

@@ -24,7 +24,8 @@ enum class EventKind : int32_t
     LOST,      ///< Its unicast in the slot, or in the call that is the value, met the fate first.
     UNHEARD,   ///< It slept through a routed message from the node that is the value.
     READY,     ///< Its wait in a call is over.
-    CALLED     ///< It is needed in the call that is the value, whose tag is first.
+    CALLED,    ///< It is needed in the call that is the value, whose tag is first.
+    RESTARTED  ///< It has charge again.
 };
 
 // What the tasks of a node ask of its radio, and which events should end a run early.

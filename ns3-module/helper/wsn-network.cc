@@ -7,12 +7,12 @@
 #include "ns3/double.h"
 #include "ns3/energy-source-container.h"
 #include "ns3/enum.h"
-#include "ns3/global-value.h"
 #include "ns3/lr-wpan-phy.h"
-#include "ns3/object-factory.h"
 #include "ns3/rng-seed-manager.h"
-#include "ns3/trace-helper.h"
 #include "ns3/uinteger.h"
+#include "ns3/wsn-frame.h"
+
+#include <sstream>
 
 namespace ns3::wsn
 {
@@ -20,13 +20,10 @@ namespace ns3::wsn
 namespace
 {
 
-/// Each node has so many of ns-3's random streams to itself, the last for its routing.
-constexpr int64_t STREAMS_PER_NODE = 8;
 /// A measured link lies this far above the sensitivity at least, so that errors add no loss.
 constexpr double MEASURED_MARGIN_DB = 6;
 /// A receiver stays for a repeat if its ACK has at most this chance.
 constexpr double LOSSY_CHANCE = 0.99;
-constexpr uint32_t ACK_BYTES = 5;
 
 } // namespace
 
@@ -37,7 +34,7 @@ Network::Network(const Settings& settings, std::span<const Placement> sensors)
     RngSeedManager::SetSeed(1);
     RngSeedManager::SetRun(settings.seed);
     RngSeedManager::ResetNextStreamIndex();
-    GlobalValue::Bind("ChecksumEnabled", BooleanValue(false));
+    std::istringstream(settings.mac) >> m_macs;
     m_txCurrents.fill(settings.txCurrentA);
 
     // clang-format off
@@ -61,6 +58,7 @@ Network::Network(const Settings& settings, std::span<const Placement> sensors)
     Recorder* recorder = &m_environment.recorder;
     m_medium->TraceConnectWithoutContext("TxBegin", MakeCallback(&Recorder::OnTxBegin, recorder));
     m_medium->TraceConnectWithoutContext("TxEnd", MakeCallback(&Recorder::OnTxEnd, recorder));
+    m_medium->TraceConnectWithoutContext("CopyEnd", MakeCallback(&Recorder::OnCopyEnd, recorder));
 
     m_shape.Set(std::vector(sensors.size(), -1), settings.root);
     for (const Placement& sensor : sensors)
@@ -70,22 +68,17 @@ Network::Network(const Settings& settings, std::span<const Placement> sensors)
     if (settings.tree != TreeKind::NONE)
     {
         Placement sink = sensors[settings.root];
-        sink.batteryJ = INFINITY;
+        sink.batteryJ = sink.initialJ = INFINITY;
         BuildNode(sink);
     }
     std::vector<Ptr<LinkLayer>> links(m_stacks.size());
     std::ranges::transform(m_stacks, links.begin(), &Stack::link);
     m_upkeep = std::make_unique<Upkeep>(m_environment, std::move(links));
-    for (int64_t node = 1; const auto& protocol : m_upkeep->GetProtocols())
-    {
-        protocol->SetAttribute("MaxChildren", UintegerValue(settings.maxChildren));
-        protocol->SetAttribute("MinPdr", DoubleValue(settings.minPdr));
-        protocol->AssignStreams(node++ * STREAMS_PER_NODE - 1);
-    }
 }
 
 Network::~Network()
 {
+    m_stacks.insert(m_stacks.end(), m_retired.begin(), m_retired.end());
     // The simulator has disposed of the nodes and the medium. These refer to one another.
     for (const Stack& stack : m_stacks)
     {
@@ -95,6 +88,7 @@ Network::~Network()
         stack.transceiver->Dispose();
     }
     m_links->Dispose();
+    m_medium->Dispose();
 }
 
 void
@@ -102,41 +96,96 @@ Network::BuildNode(const Placement& placement)
 {
     const Settings& settings = m_environment.settings;
     const uint32_t number = m_stacks.size();
-    const uint32_t place = number == m_environment.sensors ? settings.root : number;
     // clang-format off
     Stack& stack = m_stacks.emplace_back(Stack{
         CreateObject<Node>(),
-        CreateObject<lrwpan::LrWpanNetDevice>(),
+        nullptr,
         CreateObjectWithAttributes<Battery>(
             "CapacityJ", DoubleValue(placement.batteryJ),
+            "InitialJ", DoubleValue(placement.initialJ),
+            "RestartJ", DoubleValue(settings.restartJ),
+            "SelfDischargeA", DoubleValue(settings.selfDischargeA),
             "SupplyVoltageV", DoubleValue(settings.supplyVoltageV)),
         CreateObjectWithAttributes<Meter>(
             "RxCurrentA", DoubleValue(settings.rxCurrentA),
             "ListenCurrentA", DoubleValue(settings.listenCurrentA),
             "WakeCurrentA", DoubleValue(settings.wakeCurrentA),
-            "SleepCurrentA", DoubleValue(settings.sleepCurrentA)),
-        CreateObjectWithAttributes<Transceiver>(
-            "WakeTime", TimeValue(TimeStep(settings.wakeNs)),
-            "CcaDbm", DoubleValue(settings.ccaDbm),
-            "CcaMode", EnumValue(settings.ccaMode)),
-        CreateObjectWithAttributes<ScheduledMac>(
-            "MinBe", UintegerValue(settings.minBackoffExponent),
-            "MaxBe", UintegerValue(settings.maxBackoffExponent),
-            "MaxBackoffs", UintegerValue(settings.maxBackoffs),
-            "MaxRetries", UintegerValue(settings.maxRetries)),
-        CreateObjectWithAttributes<LinkLayer>(
-            "QueueMessages", UintegerValue(settings.queueMessages))});
+            "SleepCurrentA", DoubleValue(settings.sleepCurrentA))});
     // clang-format on
-
+    m_killed.push_back(false);
     const auto mobility = CreateObject<ConstantPositionMobilityModel>();
     mobility->SetPosition({placement.xM, placement.yM, placement.zM});
     stack.node->AggregateObject(mobility);
+
+    stack.meter->Open(number, &m_environment.recorder, &m_txCurrents);
+    stack.meter->TraceConnectWithoutContext("Depleted",
+                                            MakeCallback(&Network::Kill, this, number, false));
+    stack.battery->SetNode(stack.node);
+    stack.battery->Connect(stack.meter);
+    stack.battery->onRecharged = [this, number] { Restart(number); };
+    const auto sources = CreateObject<energy::EnergySourceContainer>();
+    sources->Add(stack.battery);
+    stack.node->AggregateObject(sources);
+    if (settings.tree != TreeKind::NONE && number < m_environment.sensors)
+    {
+        m_givenTrees.emplace_back(m_shape, number);
+    }
+    BuildLayers(stack, number);
+    stack.node->Initialize();
+}
+
+void
+Network::BuildLayers(Stack& stack, uint32_t number)
+{
+    const Settings& settings = m_environment.settings;
+    const uint32_t place = number == m_environment.sensors ? settings.root : number;
+    // clang-format off
+    stack.transceiver = CreateObjectWithAttributes<Transceiver>(
+        "WakeTime", TimeValue(TimeStep(settings.wakeNs)),
+        "CcaDbm", DoubleValue(settings.ccaDbm),
+        "CcaMode", EnumValue(settings.ccaMode));
+    // clang-format on
+    stack.transceiver->SetChannel(settings.channel);
+    stack.mac = m_macs.Create<Mac>();
+    stack.link = CreateObjectWithAttributes<LinkLayer>("QueueMessages",
+                                                       UintegerValue(settings.queueMessages));
+    if (settings.devices || stack.mac->NeedsDevice())
+    {
+        BuildDevice(stack);
+    }
+    const auto phy = stack.device ? stack.device->GetPhy() : nullptr;
+    stack.transceiver->Install(number, place, m_medium, stack.meter, phy);
+    phy ? phy->SetChannel(m_medium) : void();
+    stack.mac->Install({settings,
+                        m_environment.sensors,
+                        stack.transceiver,
+                        stack.device,
+                        number * STREAMS_PER_NODE});
+    stack.mac->powerDbm = settings.txPowerDbm;
+    stack.link->Install(&m_environment, stack.mac);
+    if (settings.tree != TreeKind::NONE && number < m_environment.sensors)
+    {
+        stack.link->routes = &m_givenTrees[number];
+        stack.forwarder = CreateObject<Forwarder>(PeekPointer(stack.link));
+        stack.forwarder->SetAttribute("QueueMessages", UintegerValue(settings.queueMessages));
+        stack.forwarder->SetAttribute("MaxFailures", UintegerValue(settings.hopTries));
+    }
+    if (!settings.IsScheduled())
+    {
+        stack.calls = CreateObject<CallLayer>(PeekPointer(stack.link));
+    }
+}
+
+void
+Network::BuildDevice(Stack& stack)
+{
+    stack.device = CreateObject<lrwpan::LrWpanNetDevice>();
     stack.node->AddDevice(stack.device);
     const auto phy = stack.device->GetPhy();
-    phy->SetMobility(mobility);
-    if (settings.stockChannel)
+    phy->SetMobility(stack.node->GetObject<MobilityModel>());
+    if (m_environment.settings.stockChannel)
     {
-        phy->SetRxSensitivity(settings.sensitivityDbm);
+        phy->SetRxSensitivity(m_environment.settings.sensitivityDbm);
     }
     else
     {
@@ -145,30 +194,6 @@ Network::BuildNode(const Placement& placement)
         phy->SetNoisePowerSpectralDensity(m_spectrum);
         phy->SetTxPowerSpectralDensity(m_spectrum);
     }
-
-    stack.meter->Open(number, &m_environment.recorder, &m_txCurrents);
-    stack.meter->TraceConnectWithoutContext("Depleted", MakeCallback(&Network::Kill, this, number));
-    stack.battery->SetNode(stack.node);
-    stack.battery->Connect(stack.meter);
-    const auto sources = CreateObject<energy::EnergySourceContainer>();
-    sources->Add(stack.battery);
-    stack.node->AggregateObject(sources);
-
-    stack.transceiver->Install(number, place, m_medium, stack.meter, phy);
-    stack.mac->Install(stack.transceiver, stack.device, number * STREAMS_PER_NODE);
-    stack.link->Install(&m_environment, stack.mac);
-    if (settings.tree != TreeKind::NONE && number < m_environment.sensors)
-    {
-        stack.link->routes = &m_givenTrees.emplace_back(m_shape, number);
-        stack.forwarder = CreateObject<Forwarder>(PeekPointer(stack.link));
-        stack.forwarder->SetAttribute("QueueMessages", UintegerValue(settings.queueMessages));
-    }
-    if (settings.mac != MacKind::SCHEDULED)
-    {
-        stack.calls = CreateObject<CallLayer>(PeekPointer(stack.link));
-    }
-    SetTxPowerDbm(number, settings.txPowerDbm);
-    stack.node->Initialize();
 }
 
 void
@@ -178,45 +203,61 @@ Network::SetTxCurrentA(int powerDbm, double currentA)
 }
 
 void
-Network::SetTxPowerDbm(uint32_t node, int powerDbm)
+Network::EnablePcap(const std::string& path)
 {
-    m_stacks.at(node).link->txPowerDbm = powerDbm;
-    m_stacks[node].mac->SetAckPowerDbm(powerDbm);
+    m_capture.emplace(path, *m_medium, m_stacks.front().mac->IsSlotted());
 }
 
-bool
-Network::Capture(const std::string& path)
+std::vector<int32_t>
+Network::FindTimeSources() const
 {
-    // The file's link type promises a checksum, which ns-3 only computes on request.
-    GlobalValue::Bind("ChecksumEnabled", BooleanValue(true));
-    m_pcap = CreateObject<PcapFileWrapper>();
-    m_pcap->Open(path, std::ios::out);
-    m_pcap->Init(PcapHelper::DLT_IEEE802_15_4);
-    const auto write = [this](const Transmission& frame) {
-        // ns-3 aborts on writing to a file that has failed. The failure is reported at the end.
-        if (!m_pcap->Fail())
+    std::vector<int32_t> sources(m_stacks.size(), -1);
+    std::vector<bool> found(m_environment.sensors);
+    for (uint32_t offset = 0; offset < found.size(); ++offset)
+    {
+        const uint32_t first = (m_environment.settings.root + offset) % found.size();
+        std::vector<uint32_t> reached(!found[first], first);
+        found[first] = true;
+        for (size_t index = 0; index < reached.size(); ++index)
         {
-            m_pcap->Write(Simulator::Now(), frame.psdu.data(), frame.GetPsdu().size());
+            for (const uint32_t neighbor : m_stacks[reached[index]].link->neighbors)
+            {
+                if (!found[neighbor])
+                {
+                    found[neighbor] = true;
+                    sources[neighbor] = reached[index];
+                    reached.push_back(neighbor);
+                }
+            }
         }
-    };
-    m_medium->TraceConnectWithoutContext("TxBegin", Callback<void, const Transmission&>(write));
-    return !m_pcap->Fail();
+    }
+    return sources;
 }
 
 void
 Network::Start(std::function<void(bool)> onUpkeepDone)
 {
+    const std::vector<int32_t> timeSources = FindTimeSources();
     for (const Stack& stack : m_stacks)
     {
         // By now a user may have replaced a mobility model, or added a consumer.
-        if (stack.transceiver->node < m_environment.sensors)
+        const uint32_t node = stack.transceiver->node;
+        if (node < m_environment.sensors)
         {
-            m_links->Place(stack.transceiver->place, stack.device->GetPhy()->GetMobility());
+            m_links->Place(node,
+                           stack.device ? stack.device->GetPhy()->GetMobility()
+                                        : stack.node->GetObject<MobilityModel>());
+        }
+        else
+        {
+            stack.mac->clock = m_stacks[m_environment.settings.root].mac->clock;
         }
         stack.battery->UpdateEnergySource();
+        stack.link->NoteRoutesChanged();
+        stack.mac->Start(timeSources[node]);
     }
     m_upkeep->Start([this, onUpkeepDone](bool rerouted) {
-        if (rerouted && m_environment.settings.mac == MacKind::SCHEDULED)
+        if (rerouted && m_environment.settings.IsScheduled())
         {
             SetParents(m_upkeep->GetParents());
         }
@@ -239,8 +280,9 @@ Network::SetParents(std::span<const int32_t> parents)
 }
 
 void
-Network::Kill(uint32_t node)
+Network::Kill(uint32_t node, bool forGood)
 {
+    m_killed.at(node) = m_killed[node] || forGood;
     if (const Stack& stack = m_stacks.at(node); stack.transceiver->alive)
     {
         stack.transceiver->Kill();
@@ -250,13 +292,44 @@ Network::Kill(uint32_t node)
 }
 
 void
+Network::Restart(uint32_t node)
+{
+    Stack& stack = m_stacks[node];
+    if (m_killed[node] || stack.transceiver->alive)
+    {
+        return;
+    }
+    if (m_upkeep->IsBusy())
+    {
+        At(NowNs() + 50 * MILLISECOND, [this, node] { Restart(node); });
+        return;
+    }
+    const Stack& old = m_retired.emplace_back(stack);
+    old.transceiver->Retire();
+    stack.meter->Open(node, &m_environment.recorder, &m_txCurrents);
+    BuildLayers(stack, node);
+    stack.mac->clock = old.mac->clock;
+    stack.mac->powerDbm = old.mac->powerDbm;
+    stack.link->Succeed(*old.link);
+    stack.forwarder ? stack.forwarder->Succeed(*old.forwarder) : void();
+    stack.calls ? stack.calls->Succeed(*old.calls) : void();
+    m_upkeep->Replace(stack.link);
+    stack.link->NoteRoutesChanged();
+    m_medium->AnnounceInterferers(*stack.transceiver);
+    stack.mac->Start(-1);
+    stack.mac->EndSetUp();
+    stack.battery->UpdateEnergySource();
+    onRestart(stack);
+}
+
+void
 Network::AddTransfer(TransferPlan plan)
 {
     const LinkLayer& receiver = *plan.receivers.front();
     plan.slot = m_slots;
     plan.lossy = plan.acknowledged && m_medium->GetChance(receiver.GetMac().GetTransceiver(),
                                                           plan.sender->GetMac().GetTransceiver(),
-                                                          receiver.txPowerDbm,
+                                                          receiver.GetMac().powerDbm,
                                                           ACK_BYTES) <= LOSSY_CHANCE;
     m_transfers.push_back(Create<Transfer>(m_environment, std::move(plan)));
     m_transfers.back()->Start();
@@ -283,11 +356,7 @@ Network::Finish()
         stack.meter->Close();
         stack.link->Abandon();
     }
-    if (m_pcap)
-    {
-        m_pcap->Close();
-    }
-    return !m_pcap || !m_pcap->Fail();
+    return !m_capture || m_capture->Close();
 }
 
 } // namespace ns3::wsn

@@ -3,8 +3,11 @@
 #ifndef WSN_NETWORK_H
 #define WSN_NETWORK_H
 
+#include "wsn-capture.h"
+
+#include "ns3/lr-wpan-net-device.h"
 #include "ns3/node-container.h"
-#include "ns3/pcap-file-wrapper.h"
+#include "ns3/object-factory.h"
 #include "ns3/wsn-battery.h"
 #include "ns3/wsn-call-layer.h"
 #include "ns3/wsn-forwarder.h"
@@ -13,6 +16,7 @@
 #include "ns3/wsn-upkeep.h"
 
 #include <memory>
+#include <optional>
 #include <string>
 
 namespace ns3::wsn
@@ -25,18 +29,20 @@ struct Placement
     double yM;
     double zM{0};
     double batteryJ{INFINITY};
+    double initialJ{INFINITY};
 };
 
 /// One node's layers, from the bottom up, and what stands beside them.
 struct Stack
 {
     Ptr<Node> node;
+    /// Null unless the MAC or the settings ask for it.
     Ptr<lrwpan::LrWpanNetDevice> device;
     Ptr<Battery> battery;
     Ptr<Meter> meter;
-    Ptr<Transceiver> transceiver;
-    Ptr<ScheduledMac> mac;
-    Ptr<LinkLayer> link;
+    Ptr<Transceiver> transceiver{};
+    Ptr<Mac> mac{};
+    Ptr<LinkLayer> link{};
     /// Null without a tree, and at the sink.
     Ptr<Forwarder> forwarder{};
     /// Null on a schedule.
@@ -57,16 +63,15 @@ class Network
 
     /// Set the current at one transmit power, before Start.
     void SetTxCurrentA(int powerDbm, double currentA);
-    /// Give a node another transmit power.
-    void SetTxPowerDbm(uint32_t node, int powerDbm);
-    /// Write every frame on the air to a pcap file. Return whether it could be opened.
-    bool Capture(const std::string& path);
+    /// Write every frame on the air to a pcap file.
+    void EnablePcap(const std::string& path);
     /// Begin the set-up, if there is one. @p onUpkeepDone is called after it and after each window.
     void Start(std::function<void(bool rerouted)> onUpkeepDone = [](bool) {});
 
     /// Give all nodes a tree for free.
     void SetParents(std::span<const int32_t> parents);
-    void Kill(uint32_t node);
+    /// For good, unless its battery has run down.
+    void Kill(uint32_t node, bool forGood = true);
     /// Add a transfer to the present slot.
     void AddTransfer(TransferPlan plan);
     void EndSlot();
@@ -87,9 +92,17 @@ class Network
 
     /// Called when a node has died, before its queue is given up.
     std::function<void(uint32_t node)> onDeath{[](uint32_t) {}};
+    /// Called when a node whose battery had run down has new layers.
+    std::function<void(const Stack& stack)> onRestart{[](const Stack&) {}};
 
   private:
     void BuildNode(const Placement& placement);
+    /// All that a node loses with its power.
+    void BuildLayers(Stack& stack, uint32_t number);
+    void BuildDevice(Stack& stack);
+    void Restart(uint32_t node);
+    /// For each sensor, a neighbour nearer the root or, out of its reach, nearer a first node.
+    std::vector<int32_t> FindTimeSources() const;
 
     Environment m_environment;
     TxCurrents m_txCurrents;
@@ -97,12 +110,16 @@ class Network
     Ptr<Medium> m_medium;
     Ptr<SpectrumValue> m_spectrum;
     std::vector<Stack> m_stacks;
+    /// Those of former lives, to which events may still refer.
+    std::vector<Stack> m_retired;
+    std::vector<bool> m_killed;
     GivenTree::Shape m_shape;
     std::deque<GivenTree> m_givenTrees;
     std::unique_ptr<Upkeep> m_upkeep;
     std::vector<Ptr<Transfer>> m_transfers;
     uint32_t m_slots{0};
-    Ptr<PcapFileWrapper> m_pcap;
+    ObjectFactory m_macs;
+    std::optional<Capture> m_capture;
 };
 
 } // namespace ns3::wsn

@@ -21,7 +21,9 @@ WSN_SUITE(LinkSuite, "wsn-link")
     WSN_EXPECT(wanted == std::vector<bool>({0, 0, 1, 0, 1, 1, 1, 1, 1, 1, 0, 1, 1}));
 
     // Fragments and ACKs get lost, and each message still arrives once and whole.
-    TestNetwork network({.loss = 0.1, .maxRetries = 7, .neverSleep = true}, {{0, 0}, {3, 0}});
+    TestNetwork network(
+        {.loss = 0.1, .mac = "ns3::wsn::ScheduledMac[MaxRetries=7]", .neverSleep = true},
+        {{0, 0}, {3, 0}});
     std::vector<Bytes> sent(50, Bytes(1000));
     for (uint8_t first = 0; Bytes& message : sent)
     {
@@ -36,7 +38,7 @@ WSN_SUITE(CallSuite, "wsn-link-calls")
 {
     // Node 0 expects a long broadcast of node 1, which comes late and loses frames, and of a dead
     // node.
-    TestNetwork network({.loss = 0.3, .mac = MacKind::CSMA}, {{0, 0}, {3, 0}, {0, 3}});
+    TestNetwork network({.loss = 0.3, .mac = "ns3::wsn::CsmaMac"}, {{0, 0}, {3, 0}, {0, 3}});
     CallLayer& calls = *network.GetStacks()[0].calls;
     std::map<int32_t, size_t> sizes;
     int64_t readyAt = 0;

@@ -19,7 +19,7 @@ WSN_SUITE(MediumSuite, "wsn-medium")
     // Two pairs side by side collide on one channel, and not on any two.
     for (uint8_t channel = FIRST_CHANNEL; channel <= LAST_CHANNEL; ++channel)
     {
-        TestNetwork network({.minBackoffExponent = 0, .neverSleep = true},
+        TestNetwork network({.mac = "ns3::wsn::ScheduledMac[MinBe=0]", .neverSleep = true},
                             {{0, 0}, {2, 0}, {2, 1}, {0, 1}});
         network.GetRadio(2).SetChannel(channel);
         network.GetRadio(3).SetChannel(channel);

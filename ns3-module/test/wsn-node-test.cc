@@ -5,6 +5,20 @@
 namespace ns3::wsn
 {
 
+WSN_SUITE(CycleSuite, "wsn-cycle")
+{
+    // The lengths share factors, and the slotframes share slots.
+    Cycle cycle;
+    cycle.SetSlotframes({{6, {0, 5}}, {21, {5, 3}}, {17, {2}}});
+    int64_t count = 0;
+    for (int64_t slot = 100; slot < 3000; ++slot)
+    {
+        WSN_EXPECT(cycle.Count(100, slot) == count);
+        count +=
+            slot % 6 == 0 || slot % 6 == 5 || slot % 21 == 5 || slot % 21 == 3 || slot % 17 == 2;
+    }
+}
+
 WSN_SUITE(NodeSuite, "wsn-node")
 {
     const Clock fast(40);

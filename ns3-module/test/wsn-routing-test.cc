@@ -23,7 +23,7 @@ WSN_SUITE(RoutingSuite, "wsn-routing")
 WSN_SUITE(ForwardingSuite, "wsn-routing-csma")
 {
     // A message goes down to node 3, and another comes up from it after its parent has died.
-    TestNetwork network({.mac = MacKind::CSMA, .tree = TreeKind::ETX, .contenders = 4},
+    TestNetwork network({.mac = "ns3::wsn::CsmaMac", .tree = TreeKind::ETX, .contenders = 4},
                         {{0, 0}, {7, 3}, {7, -3}, {14, 0}});
     network.RunFor(10 * SECOND);
     network.GetStacks()[0].forwarder->Route(3, 0, Bytes(200, 1), 2, 0);

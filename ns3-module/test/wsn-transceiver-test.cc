@@ -10,7 +10,7 @@ WSN_SUITE(TransceiverSuite, "wsn-transceiver")
     // Node 1 hears node 0 at -65 dBm, node 2 at -86 dBm, and node 3 not at all.
     for (const CcaMode mode : {CcaMode::ENERGY, CcaMode::FRAME})
     {
-        TestNetwork network({.ccaMode = mode, .minBackoffExponent = 0},
+        TestNetwork network({.ccaMode = mode, .mac = "ns3::wsn::ScheduledMac[MinBe=0]"},
                             {{0, 0}, {1, 0}, {5, 0}, {50, 0}});
         std::vector<std::pair<int64_t, State>> states;
         const Callback<void, State> note(

@@ -34,7 +34,11 @@ class Activity(Vocabulary):
     OVERHEARING = 4
     IDLE = 5
     WAKE = 6
-    SLEEP = 7
+    STROBE = 7
+    CHECK = 8
+    IDLE_CELL = 9
+    SCAN = 10
+    SLEEP = 11
 
 
 class Purpose(Vocabulary):
@@ -56,12 +60,15 @@ class Kind(Vocabulary):
     JOIN = 4
     JOIN_REPLY = 5
     ROUTES = 6
-    ASK = 7
-    NOTICE = 8
+    ENHANCED_BEACON = 7
+    KEEP_ALIVE = 8
+    ASK = 9
+    NOTICE = 10
+    STROBE = 11
 
 
 class Fate(Vocabulary):
-    """What became of a frame. From NO_CHANNEL_ACCESS on, it never went on the air."""
+    """What became of a frame."""
 
     DELIVERED = 0
     COLLIDED = 1
@@ -72,6 +79,7 @@ class Fate(Vocabulary):
     NO_CHANNEL_ACCESS = 6
     QUEUE_FULL = 7
     OUT_OF_TIME = 8
+    NOT_JOINED = 9
 
 
 class Service(Vocabulary):
@@ -108,13 +116,6 @@ class TreeKind(Vocabulary):
     ETX = 3
 
 
-class MacKind(Vocabulary):
-    """How the radios share the channel."""
-
-    SCHEDULED = 0
-    CSMA = 1
-
-
 class CcaMode(Vocabulary):
     """What makes the channel busy, beside energy above the threshold."""
 
@@ -138,11 +139,12 @@ class EventKind(Vocabulary):
     UNHEARD = 9
     READY = 10
     CALLED = 11
+    RESTARTED = 12
 
 
 STATES = 6
-FATES = 9
-NO_ROUTE = 9
+FATES = 10
+NO_ROUTE = 10
 PHASE_SETUP = 0
 PHASE_UPKEEP = 1
 PHASE_REPAIR = 2
@@ -151,8 +153,9 @@ POWER_OFFSET = 32
 POWER_LEVELS = 64
 STATE_SHIFT = 6
 ACTIVITY_SHIFT = 9
-PURPOSE_SHIFT = 12
-PHASE_SHIFT = 14
+PURPOSE_SHIFT = 13
+PHASE_SHIFT = 15
+SUMMED_SHIFT = 31
 BROADCAST = -1
 NO_MESSAGE = -1
 ANYONE = -2
@@ -181,6 +184,7 @@ FRAME_ROW = np.dtype(
         ("purpose", "u1"),
         ("fate", "u1"),
         ("power_dbm", "i1"),
+        ("channel", "u1"),
     ],
     align=True,
 )
@@ -224,6 +228,25 @@ INTERVAL_ROW = np.dtype(
         ("duration", "i8"),
         ("node", "u4"),
         ("label", "u4"),
+    ],
+    align=True,
+)
+
+WAKE_UP_ROW = np.dtype(
+    [
+        ("time", "i8"),
+        ("count", "i8"),
+        ("period", "f8"),
+        ("node", "u4"),
+    ],
+    align=True,
+)
+
+STEP_ROW = np.dtype(
+    [
+        ("offset", "i8"),
+        ("duration", "i8"),
+        ("state", "u1"),
     ],
     align=True,
 )
@@ -274,6 +297,7 @@ TRAFFIC_ROW = np.dtype(
         ("ask_frames", "i8"),
         ("wait_frames", "i8"),
         ("route_frames", "i8"),
+        ("strobe_frames", "i8"),
     ],
     align=True,
 )
@@ -283,7 +307,7 @@ LINK_ROW = np.dtype(
         ("sender", "i4"),
         ("receiver", "i4"),
         ("rssi_sum", "f8"),
-        ("fates", "(9,)i8"),
+        ("fates", "(10,)i8"),
     ],
     align=True,
 )

@@ -154,12 +154,17 @@ _BUILT_IN: dict[str, dict[str, Any]] = {
 PROFILE_NAMES = tuple(_BUILT_IN)
 
 
-def load_profile(profile: str | Path | Profile, sleep_mode: str | None = None) -> Profile:
+def load_profile(
+    profile: str | Path | Profile, sleep_mode: str | None = None, keep_oscillator: bool = False
+) -> Profile:
     """Return a built-in profile by name, or a user's own from a TOML file.
 
-    With ``sleep_mode``, the radio sleeps in that one of the profile's ``sleep_modes``.
+    With ``sleep_mode``, the radio sleeps in that one of the profile's ``sleep_modes``. With
+    ``keep_oscillator`` it draws ``wake_ma`` while off, and need not wake.
     """
     loaded = profile if isinstance(profile, Profile) else _load(profile)
+    if keep_oscillator:
+        return loaded.model_copy(update={"sleep_ma": loaded.wake_ma, "wake_s": 0.0})
     if sleep_mode is None:
         return loaded
     for name, mode in loaded.sleep_modes.items():

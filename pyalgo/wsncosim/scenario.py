@@ -248,7 +248,12 @@ def _merge(tables: dict[str, Any], layer: Mapping[str, Any]) -> None:
     for name, table in layer.items():
         if isinstance(table, dict) and isinstance(tables.get(name), dict):
             replaced = [old for key in table if name == "network" for old in _REPLACES.get(key, ())]
-            table = {**{k: v for k, v in tables[name].items() if k not in replaced}, **table}
+            below = {k: v for k, v in tables[name].items() if k not in replaced}
+            if name == "tsch" and all(
+                isinstance(each.get("slots"), Mapping) for each in (below, table)
+            ):
+                table = {**table, "slots": {**below["slots"], **table["slots"]}}
+            table = below | table
         tables[name] = copy.copy(table)
 
 

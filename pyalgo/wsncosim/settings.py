@@ -7,9 +7,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from wsncosim.data.ids import NodeId, node_id
+from wsncosim.macs import DUTY_CYCLED, MAC_TYPES, ContikiMacSettings, TschSettings
 from wsncosim.profiles import PowerLevel, Profile
 from wsncosim.timing import MAX_SECONDS
-from wsncosim.validation import Table
+from wsncosim.validation import AnyCase, Table
 
 #: Short addresses from 0x8000 on are multicast, and memory is sized for this many.
 MAX_NODES = 20_000
@@ -18,10 +19,6 @@ MAX_PAIRS = 5_000_000
 #: How many random layouts are tried at most.
 MAX_DRAWS = 5000
 GRAPH_NAMES = ("range", "nearest", "capped", "discovered")
-
-
-def _lower(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
 
 
 def _identifier(value: Any) -> Any:
@@ -37,7 +34,6 @@ def _rows(value: Any) -> Any:
     return value
 
 
-AnyCase = BeforeValidator(_lower)
 Id = Annotated[NodeId, BeforeValidator(_identifier)]
 Metres = Annotated[float, Field(gt=0, le=1e7)]
 Seconds = Annotated[float, Field(ge=0, le=MAX_SECONDS)]
@@ -95,12 +91,13 @@ class RadioSettings(Table):
 
     profile: str | Profile = "cc2420"
     sleep_mode: str | None = None
+    keep_oscillator: bool = False
     tx_power_dbm: PowerLevel = 0
     node_power_dbm: dict[Id, PowerLevel] = {}
     battery_j: float | None = Field(None, gt=0)
     mains: list[Id] = []
 
-    mac: Annotated[Literal["scheduled", "csma"], AnyCase] = "scheduled"
+    mac: Annotated[str, AnyCase] = "scheduled"
     tree: Annotated[Literal["etx", "hops", "geometric", "none"], AnyCase] = "etx"
     max_children: int | None = Field(None, ge=1, le=MAX_NODES)
     sleep: Annotated[Literal["scheduled", "never"], AnyCase] = "scheduled"
@@ -111,6 +108,7 @@ class RadioSettings(Table):
     slots: bool = True
     repair_rounds: int = Field(3, ge=0, le=30)
     queue_messages: int = Field(10_000, ge=1, le=1_000_000)
+    route_tries: int = Field(12, ge=1, le=1000)
     min_backoff_exponent: int = Field(3, ge=0, le=8)
     max_backoff_exponent: int = Field(5, ge=3, le=8)
     max_backoffs: int = Field(4, ge=0, le=5)
@@ -120,6 +118,14 @@ class RadioSettings(Table):
     def _check(self) -> Self:
         if self.min_backoff_exponent > self.max_backoff_exponent:
             raise ValueError("'min_backoff_exponent' may not exceed 'max_backoff_exponent'")
+        if self.mac not in MAC_TYPES:
+            raise ValueError(f"mac = '{self.mac}' is none of {', '.join(MAC_TYPES)}")
+        if self.stock_channel and self.mac in DUTY_CYCLED:
+            raise ValueError(f"ns-3's own PHY cannot run {self.mac}, so leave out 'stock_channel'")
+        if self.mac == "tsch" and self.links_channel is not None:
+            raise ValueError("TSCH hops over tsch.channels, so leave out 'links_channel'")
+        if self.keep_oscillator and self.sleep_mode:
+            raise ValueError("give either 'keep_oscillator' or 'sleep_mode', not both")
         if self.backend == "ideal" and self.mac != "scheduled":
             raise ValueError(f'mac = "{self.mac}" needs backend = "ns3"')
         if (self.channel == "measured") != (self.links is not None):
@@ -170,6 +176,8 @@ class Scenario(Table):
     seed: int = Field(1, ge=0, lt=2**32)
     network: NetworkSettings = Field(default_factory=NetworkSettings)
     radio: RadioSettings = Field(default_factory=RadioSettings)
+    contikimac: ContikiMacSettings = Field(default_factory=ContikiMacSettings)
+    tsch: TschSettings = Field(default_factory=TschSettings)
     algorithm: dict[str, Any] = {}
     data: dict[str, Any] = {}
     failures: list[Failure] = []

@@ -7,7 +7,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
 from wsncosim.errors import InputError, suggest
@@ -28,6 +28,8 @@ class Table(BaseModel):
 
 
 Model = TypeVar("Model", bound=BaseModel)
+#: Lets a word be written in any letter case.
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
 def read_toml(path: Path) -> dict[str, Any]:

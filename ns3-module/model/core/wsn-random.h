@@ -39,7 +39,10 @@ class Random
         ROUTING,
         SEQUENCE,
         PACING,
-        FORWARDING
+        FORWARDING,
+        MAC,
+        SCAN,
+        INTERFERER
     };
 
     Random(uint64_t key, Use use, uint64_t first, uint64_t second = 0)

@@ -4,6 +4,8 @@
 #define WSN_SETTINGS_H
 
 #include <cstdint>
+#include <string>
+#include <vector>
 
 namespace ns3::wsn
 {
@@ -15,13 +17,6 @@ enum class TreeKind : int32_t
     GEOMETRIC, ///< The caller sets each node's parent.
     HOPS,      ///< The tree protocol minimises hops.
     ETX        ///< The tree protocol minimises expected transmissions.
-};
-
-/// How the radios share the channel.
-enum class MacKind : int32_t
-{
-    SCHEDULED,
-    CSMA
 };
 
 /// What makes the channel busy, beside energy above the threshold.
@@ -36,6 +31,8 @@ enum class CcaMode : int32_t
 /// The defaults are those of a scenario, with a CC2420.
 struct Settings
 {
+    bool IsScheduled() const { return mac.find("ns3::wsn::ScheduledMac") == 0; }
+
     unsigned seed{1};
 
     double rangeM{10}; ///< Where 0 dBm has fallen to -95 dBm.
@@ -59,13 +56,21 @@ struct Settings
     double txCurrentA{17.4e-3}; ///< At every level that SetTxCurrentA has not set.
     long wakeNs{1'000'000};     ///< The oscillator's start; the PHY's turnaround follows.
     int txPowerDbm{0};
+    int channel{11}; ///< Unless the MAC hops.
+    /// Of each battery: what it loses by itself, and the charge at which its node starts again.
+    double selfDischargeA{0};
+    double restartJ{0};
 
-    MacKind mac{MacKind::SCHEDULED};
-    int minBackoffExponent{3};
-    int maxBackoffExponent{5};
-    int maxBackoffs{4};
-    int maxRetries{3};
+    /// The MAC's type, and perhaps its attributes:
+    /// "ns3::wsn::TschMac[Schedule=minimal|SlotUs=15000]".
+    std::string mac{"ns3::wsn::ScheduledMac"};
+    /// By node, for TSCH: the slot that it owns, and the last byte of its address. Where these are
+    /// empty, they follow from its number.
+    std::vector<uint16_t> ownSlots{};
+    std::vector<uint8_t> addressBytes{};
+    bool devices{false}; ///< Whether nodes have an LrWpanNetDevice even if their MAC needs none.
     unsigned queueMessages{10'000};
+    unsigned hopTries{12}; ///< How often the MAC may fail before a routed message is given up.
 
     bool neverSleep{false};
     long guardNs{600'000};            ///< How early a receiver listens.
@@ -78,6 +83,7 @@ struct Settings
     TreeKind tree{TreeKind::NONE};
     unsigned root{0};
     unsigned maxChildren{~0U};
+    bool mobile{false};      ///< Whether what a node has learnt of its links soon gets out of date.
     bool discover{false};    ///< Whether set-up finds neighbours even without a tree protocol.
     double minPdr{0.5};      ///< What a discovered neighbour must deliver, both ways.
     unsigned contenders{20}; ///< How many nodes a busy node hears; it sets the pace of beacons.

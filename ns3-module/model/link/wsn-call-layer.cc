@@ -164,18 +164,20 @@ CallLayer::Post(Part part,
         // hidden from each other. That matters most for a message that has only one chance.
         const int64_t period = GetPeriod();
         const bool atSink = m_link.GetNode() == m_link.GetEnvironment().sensors;
-        const bool spreads = !atSink && (NowNs() == m_enteredAt || !repaired);
+        const bool contends = m_link.GetMac().Contends(to);
+        const bool spreads = contends && !atSink && (NowNs() == m_enteredAt || !repaired);
         const int64_t spread = spreads * (to == BROADCAST ? 3 * period / 2 : period);
         m_unsent += message->GetFragments();
-        m_outbox.Push(message,
-                      std::vector(message->GetFragments(), true),
-                      m_outbox.random.GetTime(0, spread),
-                      to == BROADCAST ? 5 * period : 0,
-                      [this, message, call = m_call](bool through) {
-                          m_unsent -= message->GetFragments();
-                          through ? void() : m_link.ReportLoss(*message, call);
-                          Review();
-                      });
+        m_outbox.Push(
+            message,
+            std::vector(message->GetFragments(), true),
+            m_outbox.random.GetTime(0, spread),
+            to == BROADCAST && contends && !m_link.GetMac().HasBroadcastBursts() ? 5 * period : 0,
+            [this, message, call = m_call](bool through) {
+                m_unsent -= message->GetFragments();
+                through ? void() : m_link.ReportLoss(*message, call);
+                Review();
+            });
     }
     AnswerAll();
 }
@@ -529,7 +531,9 @@ CallLayer::Answer(const Key& key, const Question& question)
     if (std::ranges::count(wanted, true) > 0)
     {
         // All neighbours' repairs of a long broadcast would together choke the channel.
-        const int64_t gap = posted->first.peer == BROADCAST ? 12 * GetPeriod() : 0;
+        const int64_t gap = posted->first.peer == BROADCAST && !m_link.GetMac().IsDutyCycled()
+                                ? 12 * GetPeriod()
+                                : 0;
         m_outbox.Push(message, std::move(wanted), 0, gap, [](bool) {});
     }
     return true;

@@ -46,6 +46,8 @@ class CallLayer : public Object, private LinkLayer::Handler
     /// The agent has ended. Calls on the tree are reported as Called, so that it can still relay.
     void Return();
 
+    void Succeed(const CallLayer& old) { m_call = old.m_call; }
+
     bool IsSending() const { return m_outbox.HoldsData(); }
 
   private:
@@ -93,8 +95,8 @@ class CallLayer : public Object, private LinkLayer::Handler
     void Abandon() override;
     void DoDispose() override;
 
-    /// The time in which all neighbours can send a frame or two. Every wait scales with it.
-    int64_t GetPeriod() const { return 2 * (m_link.neighbors.size() + 1) * m_link.GetHopTime(); }
+    /// Every wait scales with this.
+    int64_t GetPeriod() const { return m_link.GetMac().GetRoundTime(m_link.neighbors.size()); }
 
     int32_t GetUpward() const { return m_link.routes ? m_link.routes->GetUpward() : -1; }
 

@@ -9,6 +9,10 @@
 namespace ns3::wsn
 {
 
+/// Each node has so many of ns-3's random streams to itself: the MAC's first, and at the end its
+/// movement's three and its routing's.
+constexpr int64_t STREAMS_PER_NODE = 8;
+
 /// What the link layers and the routing of one network share: the program, and its recorder.
 struct Environment
 {

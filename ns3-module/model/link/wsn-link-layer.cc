@@ -51,6 +51,7 @@ LinkLayer::Install(Environment* environment, Ptr<Mac> mac)
     m_environment = environment;
     m_mac = mac;
     m_node = mac->GetTransceiver().node;
+    m_hopTime = mac->GetHopTime();
     mac->SetUser(this);
 }
 
@@ -79,7 +80,7 @@ LinkLayer::Compose(LinkHeader::Type type, int32_t addressee, ByteView payload) c
     message->kind = KINDS[type];
     message->payload.assign(payload.begin(), payload.end());
     message->addressees = addressee == BROADCAST ? neighbors : std::vector{uint32_t(addressee)};
-    message->powerDbm = txPowerDbm;
+    message->powerDbm = m_mac->powerDbm;
     MessageRow& row = message->row;
     row.message = NO_MESSAGE;
     row.time = NowNs();
@@ -96,36 +97,63 @@ LinkLayer::SendFragment(Ptr<Message> message,
                         uint16_t index,
                         bool more,
                         std::function<void(Outcome)> done,
-                        bool scheduled)
+                        Timing timing)
 {
     const ByteView body = message->GetFragment(index);
+    const uint8_t size = LinkHeader::SIZE + body.size();
+    const uint8_t padding = std::max<int>(int(m_mac->GetMinMsduBytes()) - size, 0);
     MacFrame frame{message->row.addressee,
                    message->powerDbm,
-                   scheduled,
-                   uint8_t(LinkHeader::SIZE + body.size()),
+                   timing == SCHEDULED,
+                   timing == PENDING,
+                   message->type >= LinkHeader::BEACON && message->type <= LinkHeader::JOIN_REPLY,
+                   uint8_t(size + padding),
                    {},
                    message,
                    index,
                    {}};
-    LinkHeader{message->type, more, index + 1 == message->GetFragments(), message->sequence, index}
+    LinkHeader{message->type,
+               more,
+               index + 1 == message->GetFragments(),
+               message->sequence,
+               index,
+               padding > 0}
         .Write(frame.msdu.data());
     std::ranges::copy(body, frame.msdu.begin() + LinkHeader::SIZE);
-    frame.done = [this, message, index, done = std::move(done)](Outcome outcome) {
-        if (outcome.status == Outcome::CHANNEL_BUSY)
+    frame.msdu[frame.size - 1] |= padding;
+    frame.done = [this, message, index, timing, done = std::move(done)](Outcome outcome) {
+        if (outcome.status >= Outcome::CHANNEL_BUSY)
         {
-            Drop(*message, index, Fate::NO_CHANNEL_ACCESS);
+            Drop(*message,
+                 index,
+                 outcome.status == Outcome::NOT_JOINED ? Fate::NOT_JOINED
+                                                       : Fate::NO_CHANNEL_ACCESS);
         }
-        if (router && outcome.attempts > 0 && message->row.addressee != BROADCAST &&
-            m_environment->settings.mac != MacKind::SCHEDULED)
+        if (router && outcome.attempts > 0 && message->row.addressee != BROADCAST && calls)
         {
             router->NoteUnicast(message->row.addressee, outcome, true);
         }
+        // The next frame of a burst goes before those that have been waiting for room.
+        timing == PENDING ? void() : Feed();
         if (done)
         {
             done(outcome);
         }
+        Feed();
     };
-    m_mac->Enqueue(std::move(frame));
+    m_mac->HasRoom(frame.addressee) ? m_mac->Enqueue(std::move(frame))
+                                    : m_backlog.push_back(std::move(frame));
+}
+
+void
+LinkLayer::Feed()
+{
+    for (auto frame = m_backlog.begin(); frame != m_backlog.end();)
+    {
+        frame = m_mac->HasRoom(frame->addressee)
+                    ? (m_mac->Enqueue(std::move(*frame)), m_backlog.erase(frame))
+                    : std::next(frame);
+    }
 }
 
 void
@@ -148,7 +176,7 @@ LinkLayer::Send(int32_t addressee,
                         payload.size() > fragments * LinkHeader::MAX_BODY,
                     "A fragment holds 1 to 110 bytes");
     const auto message = Compose(LinkHeader::DIRECT, addressee, payload);
-    message->sequence = port << 16 | uint16_t(m_sequence++);
+    message->sequence = port << 16 | m_sequences[addressee]++;
     message->attempts.resize(fragments);
     message->powerDbm = powerDbm;
     message->row.message = TakeNumber();
@@ -171,7 +199,9 @@ void
 LinkLayer::SendQueued(uint16_t index)
 {
     const bool more = index + 1 < m_queue.front()->GetFragments();
-    SendFragment(m_queue.front(), index, more, [this, index, more](Outcome outcome) {
+    const bool pending = more || (m_queue.size() > 1 && (*++m_queue.begin())->row.addressee ==
+                                                            m_queue.front()->row.addressee);
+    const auto done = [this, index, more](Outcome outcome) {
         if (outcome.IsThrough() && more)
         {
             SendQueued(index + 1);
@@ -184,7 +214,8 @@ LinkLayer::SendQueued(uint16_t index)
             SendQueued(0);
         }
         Retire(*message, outcome.IsThrough());
-    });
+    };
+    SendFragment(m_queue.front(), index, more, done, pending ? PENDING : ALONE);
 }
 
 void
@@ -197,6 +228,7 @@ LinkLayer::Retire(const Message& message, bool through)
 void
 LinkLayer::Abandon()
 {
+    m_backlog.clear();
     for (const auto& message : std::exchange(m_queue, {}))
     {
         Retire(*message, false);
@@ -210,10 +242,35 @@ LinkLayer::Abandon()
 void
 LinkLayer::NoteRoutesChanged()
 {
+    if (calls)
+    {
+        Relations relations{.neighbors = neighbors};
+        if (routes)
+        {
+            relations.parent = routes->GetUpward();
+            relations.children = routes->GetChildren();
+            relations.routed =
+                routes->GetDepth() >= 0 || m_environment->settings.tree < TreeKind::HOPS;
+        }
+        m_mac->SetRelations(relations);
+    }
     for (Handler* handler : {forwarder, calls})
     {
         handler ? handler->OnRoutesChanged() : void();
     }
+}
+
+void
+LinkLayer::OnMembership(bool joined)
+{
+    router ? router->NoteMembership(joined) : void();
+}
+
+void
+LinkLayer::OnKeepAlive(uint16_t addressee, Outcome outcome)
+{
+    router ? router->NoteUnicast(addressee, outcome, true) : void();
+    Feed();
 }
 
 // Receiving
@@ -228,7 +285,8 @@ void
 LinkLayer::OnFrame(uint16_t sender, bool broadcast, ByteView msdu, double rssiDbm)
 {
     const LinkHeader header = LinkHeader::Read(msdu.data());
-    const ByteView body = msdu.subspan(LinkHeader::SIZE);
+    const ByteView body =
+        msdu.first(msdu.size() - header.padded * msdu.back()).subspan(LinkHeader::SIZE);
     if (header.type >= LinkHeader::BEACON)
     {
         if (router)
@@ -272,7 +330,7 @@ LinkLayer::OnFrame(uint16_t sender, bool broadcast, ByteView msdu, double rssiDb
     }
     else
     {
-        Incoming& incoming = m_incoming[sender];
+        Incoming& incoming = m_incoming[{sender, broadcast}];
         if (incoming.sequence != header.sequence)
         {
             incoming = {header.sequence, {}};
@@ -301,6 +359,7 @@ void
 LinkLayer::DoDispose()
 {
     m_queue.clear();
+    m_backlog.clear();
     m_mac = nullptr;
 }
 

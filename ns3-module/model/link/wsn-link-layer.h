@@ -7,7 +7,6 @@
 #include "wsn-message.h"
 #include "wsn-routes.h"
 
-#include "ns3/wsn-clock.h"
 #include "ns3/wsn-mac.h"
 
 #include <list>
@@ -54,6 +53,9 @@ class LinkLayer : public Object, private Mac::User
         virtual void NoteFrameFrom(uint16_t node) = 0;
         virtual void NoteUnicast(uint16_t node, Outcome outcome, bool measuresLink) = 0;
         virtual void NoteSilenceOf(uint16_t node) = 0;
+
+        /// The MAC has joined a network, or left it.
+        virtual void NoteMembership(bool /* joined */) {}
     };
 
     /// A protocol that sends and receives the frames of one type itself.
@@ -69,6 +71,14 @@ class LinkLayer : public Object, private Mac::User
         virtual void Abandon() = 0;
     };
 
+    /// What the MAC is told of a frame's time.
+    enum Timing
+    {
+        ALONE,
+        SCHEDULED, ///< It has a time of its own.
+        PENDING    ///< Another for its addressee follows at once.
+    };
+
     static TypeId GetTypeId();
 
     void Install(Environment* environment, Ptr<Mac> mac);
@@ -80,6 +90,15 @@ class LinkLayer : public Object, private Mac::User
                  uint32_t scalars,
                  int8_t powerDbm,
                  uint8_t port = 0);
+
+    /// Go on with the numbers of a node's former life, so that no message is taken for an old one.
+    void Succeed(const LinkLayer& old)
+    {
+        m_numbered = old.m_numbered;
+        m_sequences = old.m_sequences;
+        neighbors = old.neighbors;
+    }
+
     /// Give up all queued messages, because the node has died or the run is over.
     void Abandon();
     void SetPhase(Phase phase);
@@ -95,7 +114,7 @@ class LinkLayer : public Object, private Mac::User
                       uint16_t index,
                       bool more,
                       std::function<void(Outcome)> done = {},
-                      bool scheduled = false);
+                      Timing timing = ALONE);
     /// Record that a fragment is given up without having been on the air.
     void Drop(Message& message, uint16_t index, Fate fate);
 
@@ -118,10 +137,12 @@ class LinkLayer : public Object, private Mac::User
 
     void ReportLoss(const Message& message, int64_t call = 0) { m_lost(message, call); }
 
+    /// To be called when its routes or its neighbours have changed.
     void NoteRoutesChanged();
 
-    /// The longest that one frame takes over one hop on a quiet channel, to which timers scale.
-    int64_t GetHopTime() const { return m_mac->GetHopBound(BROADCAST, 1, 1); }
+    int64_t GetHopTime() const { return m_hopTime; }
+
+    const Clock& GetClock() const { return m_mac->clock; }
 
     /// The longest wait before a unicast is tried again, which doubles with the blame so far.
     int64_t GetBackoff(uint32_t blame, Outcome outcome) const
@@ -147,11 +168,8 @@ class LinkLayer : public Object, private Mac::User
     Handler* forwarder{nullptr};
     /// Null on a schedule, whose transfers take those frames.
     Handler* calls{nullptr};
-    Clock clock;
     /// The addressees of its broadcasts, in rising order.
     std::vector<uint32_t> neighbors;
-    /// The power of all frames but those direct messages that name another.
-    int8_t txPowerDbm{0};
 
   private:
     struct Incoming
@@ -162,6 +180,10 @@ class LinkLayer : public Object, private Mac::User
 
     void DoDispose() override;
     void OnFrame(uint16_t sender, bool broadcast, ByteView msdu, double rssiDbm) override;
+    void OnMembership(bool joined) override;
+    void OnKeepAlive(uint16_t addressee, Outcome outcome) override;
+    /// Hand the MAC those frames of the backlog that it has room for.
+    void Feed();
     void SendQueued(uint16_t index);
     void Retire(const Message& message, bool through);
 
@@ -172,11 +194,15 @@ class LinkLayer : public Object, private Mac::User
     TracedCallback<const Message&, int64_t> m_lost;
     TracedCallback<uint32_t, int64_t, bool> m_sent;
     Ptr<Mac> m_mac;
-    uint32_t m_sequence{0};
+    int64_t m_hopTime{0};
+    std::list<MacFrame> m_backlog;
+    /// By addressee, so that no number comes round again between two messages for one of them.
+    std::map<int32_t, uint16_t> m_sequences;
     int64_t m_numbered{0};
     uint32_t m_maxQueued;
     std::list<Ptr<Message>> m_queue;
-    std::map<uint32_t, Incoming> m_incoming;
+    /// By sender, and whether it broadcasts.
+    std::map<std::pair<uint16_t, bool>, Incoming> m_incoming;
     std::vector<std::pair<uint32_t, Transfer*>> m_expected;
 };
 

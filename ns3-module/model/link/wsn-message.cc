@@ -5,14 +5,14 @@
 namespace ns3::wsn
 {
 
-/// A first byte of 001xxxxx is neither a 6LoWPAN dispatch nor a MAC command, as which LrWpanMac
-/// would parse the start of every frame that it acknowledges.
-constexpr uint8_t MARK = 0x20;
+/// A first byte of 00xxxxxx is no 6LoWPAN dispatch. With this bit it is no MAC command either, as
+/// which LrWpanMac would parse the start of every frame that it acknowledges.
+constexpr uint8_t UNPADDED = 0x20;
 
 void
 LinkHeader::Write(uint8_t* out) const
 {
-    out[0] = MARK | type << 2 | more << 1 | last;
+    out[0] = (padded ? 0 : UNPADDED) | type << 2 | more << 1 | last;
     out[1] = sequence;
     out[2] = sequence >> 8;
     out[3] = sequence >> 16;
@@ -27,7 +27,8 @@ LinkHeader::Read(const uint8_t* in)
             bool(in[0] & 2),
             bool(in[0] & 1),
             uint32_t(in[1] | in[2] << 8 | in[3] << 16),
-            uint16_t(in[4] | in[5] << 8)};
+            uint16_t(in[4] | in[5] << 8),
+            !(in[0] & UNPADDED)};
 }
 
 bool

@@ -33,6 +33,8 @@ struct LinkHeader
     bool last;         ///< Whether this is the message's last fragment.
     uint32_t sequence; ///< A port and a count of messages, a count of beacons, or a slot or call.
     uint16_t index;    ///< The fragment's place in its message.
+    bool padded{
+        false}; ///< Whether zeros follow the body, and then a byte that counts all of these.
 
     void Write(uint8_t* out) const;
     static LinkHeader Read(const uint8_t* in);

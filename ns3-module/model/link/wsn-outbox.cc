@@ -54,33 +54,56 @@ Outbox::IsSuspect(int32_t peer) const
 void
 Outbox::Pump()
 {
-    if (m_sending || m_items.empty())
+    const bool dutyCycled = m_link.GetMac().IsDutyCycled();
+    if ((!m_sending.empty() && !dutyCycled) || m_items.empty())
     {
         return;
     }
     m_timer.Cancel();
-    const auto item = std::ranges::find_if(
-        m_items, [now = NowNs()](const Item& each) { return each.notBefore <= now; });
-    if (item == m_items.end() || NowNs() < m_pausedUntil)
+    int64_t due = NEVER;
+    for (auto item = m_items.begin(); item != m_items.end(); ++item)
     {
-        const int64_t due = std::ranges::min_element(m_items, {}, &Item::notBefore)->notBefore;
-        m_timer = At(std::max(due, m_pausedUntil), [this] { Pump(); });
-        return;
-    }
-    m_sending = true;
-    m_link.SendFragment(
-        item->message, item->next, item->message->more, [this, item](Outcome outcome) {
+        const int32_t peer = item->message->row.addressee;
+        if (std::ranges::count(m_sending, peer) > 0)
+        {
+            continue;
+        }
+        if (const int64_t time = std::max(item->notBefore, m_pausedUntil); time > NowNs())
+        {
+            due = std::min(due, time);
+            continue;
+        }
+        m_sending.push_back(peer);
+        const bool pending = item->gap == 0 && std::find(item->pending.begin() + item->next + 1,
+                                                         item->pending.end(),
+                                                         true) != item->pending.end();
+        const auto done = [this, item, peer](Outcome outcome) {
             OnOutcome(item, outcome);
-            m_sending = false;
+            std::erase(m_sending, peer);
             Pump();
-        });
+        };
+        m_link.SendFragment(item->message,
+                            item->next,
+                            item->message->more,
+                            done,
+                            pending ? LinkLayer::PENDING : LinkLayer::ALONE);
+        if (!dutyCycled)
+        {
+            return;
+        }
+    }
+    if (due < NEVER)
+    {
+        m_timer = At(due, [this] { Pump(); });
+    }
 }
 
 void
 Outbox::OnOutcome(std::list<Item>::iterator item, Outcome outcome)
 {
     const int32_t peer = item->message->row.addressee;
-    if (outcome.crowded && (!outcome.IsThrough() || outcome.attempts > 2))
+    if (outcome.crowded && (!outcome.IsThrough() || outcome.attempts > 2) &&
+        !m_link.GetMac().IsDutyCycled())
     {
         m_pace = std::min(m_pace * 3 / 2 + m_link.GetHopTime(), MAX_PACE * m_link.GetHopTime());
     }

@@ -11,7 +11,8 @@ namespace ns3::wsn
 {
 
 /**
- * Hands the frames of a node's calls to the MAC one at a time, and tries again those that fail.
+ * Hands the frames of a node's calls to the MAC, and tries again those that fail. The MAC holds
+ * one at a time or, if it is duty-cycled, one for each addressee.
  *
  * A peer that leaves several in a row unacknowledged is suspect until it is heard again: what is
  * queued for it is dropped, and each later message gets one try.
@@ -61,7 +62,8 @@ class Outbox
     /// The longest pause after a frame, which grows while frames collide, and when this one ends.
     int64_t m_pace{0};
     int64_t m_pausedUntil{0};
-    bool m_sending{false};
+    /// The addressees for which the MAC holds a frame.
+    std::vector<int32_t> m_sending;
     EventId m_timer;
 };
 

@@ -240,7 +240,7 @@ Transfer::OnSent(Outcome outcome)
         // In a later round the receiver may be asleep, which says nothing about the link.
         router->NoteUnicast(m_message->row.addressee, outcome, m_round == 0);
     }
-    m_exhausted = outcome.attempts > m_environment.settings.maxRetries;
+    m_exhausted = outcome.attempts >= m_sender.node->GetMac().GetMaxAttempts();
     if (outcome.IsThrough())
     {
         m_pending[m_next] = false;

@@ -2,6 +2,8 @@
 
 #include "wsn-scheduled-mac.h"
 
+#include "wsn-frame.h"
+
 #include "ns3/log.h"
 #include "ns3/lr-wpan-phy.h"
 #include "ns3/packet.h"
@@ -18,14 +20,11 @@ using namespace lrwpan;
 
 NS_LOG_COMPONENT_DEFINE("WsnScheduledMac");
 NS_OBJECT_ENSURE_REGISTERED(ScheduledMac);
+NS_OBJECT_ENSURE_REGISTERED(CsmaMac);
 
 namespace
 {
 
-constexpr uint16_t PAN_ID = 1;
-constexpr uint16_t BROADCAST_ADDRESS = 0xffff;
-constexpr uint8_t ACK_BYTES = 5;
-constexpr uint8_t HEADER_BYTES = MAC_BYTES - 2;
 constexpr int64_t BACKOFF_UNIT = 320 * MICROSECOND;
 constexpr int64_t ACK_WAIT = 864 * MICROSECOND;
 constexpr int64_t LONG_IFS = 640 * MICROSECOND;
@@ -36,7 +35,7 @@ TypeId
 ScheduledMac::GetTypeId()
 {
     static TypeId tid = TypeId("ns3::wsn::ScheduledMac")
-                            .SetParent<Object>()
+                            .SetParent<Mac>()
                             .SetGroupName("Wsn")
                             .AddConstructor<ScheduledMac>()
                             .AddAttribute("MinBe",
@@ -58,19 +57,27 @@ ScheduledMac::GetTypeId()
                                           "macMaxFrameRetries.",
                                           UintegerValue(3),
                                           MakeUintegerAccessor(&ScheduledMac::m_maxRetries),
-                                          MakeUintegerChecker<uint8_t>(0, 7))
-                            .AddTraceSource("Outcome",
-                                            "A frame for an addressee is done with.",
-                                            MakeTraceSourceAccessor(&ScheduledMac::m_outcomeTrace),
-                                            "ns3::wsn::Mac::OutcomeCallback");
+                                          MakeUintegerChecker<uint8_t>(0, 7));
     return tid;
 }
 
-int64_t
-ScheduledMac::Install(Ptr<Transceiver> transceiver, Ptr<LrWpanNetDevice> device, int64_t stream)
+TypeId
+CsmaMac::GetTypeId()
 {
-    m_transceiver = transceiver;
+    static TypeId tid = TypeId("ns3::wsn::CsmaMac")
+                            .SetParent<ScheduledMac>()
+                            .SetGroupName("Wsn")
+                            .AddConstructor<CsmaMac>();
+    return tid;
+}
+
+void
+ScheduledMac::Install(const Context& context)
+{
+    const auto transceiver = m_transceiver = context.transceiver;
+    const auto device = DynamicCast<LrWpanNetDevice>(context.device);
     transceiver->SetUser(this);
+    m_staysOn |= context.settings.neverSleep;
     m_mac = device->GetMac();
     m_csma = device->GetCsmaCa();
     m_mac->SetPanId(PAN_ID);
@@ -84,15 +91,13 @@ ScheduledMac::Install(Ptr<Transceiver> transceiver, Ptr<LrWpanNetDevice> device,
         SequenceNumber8(Random(RngSeedManager::GetRun(), Random::SEQUENCE, transceiver->node)());
 
     const auto phy = device->GetPhy();
-    phy->SetChannel(transceiver->GetMedium());
     phy->SetPlmeCcaConfirmCallback(MakeCallback(&ScheduledMac::OnCca, this));
     phy->TraceConnectWithoutContext("PhyTxBegin", MakeCallback(&ScheduledMac::OnTxBegin, this));
     m_mac->TraceConnectWithoutContext("MacState", MakeCallback(&ScheduledMac::OnMacState, this));
     m_mac->SetMcpsDataIndicationCallback({});
     m_mac->SetMcpsDataConfirmCallback(MakeCallback(&ScheduledMac::OnConfirm, this));
     // The device's own AssignStreams gives the backoffs and the PHY one stream, and skips the MAC.
-    const int64_t taken = m_mac->AssignStreams(stream);
-    return taken + phy->AssignStreams(stream + taken);
+    phy->AssignStreams(context.stream + m_mac->AssignStreams(context.stream));
 }
 
 int64_t
@@ -123,13 +128,24 @@ ScheduledMac::Release(Reason reason)
 }
 
 void
-ScheduledMac::StayOn()
+ScheduledMac::BeginSetUp()
 {
-    if (m_transceiver->GetState() == State::SLEEP)
+    Hold(SETUP);
+    m_settingUp = true;
+}
+
+void
+ScheduledMac::EndSetUp()
+{
+    if (m_staysOn)
     {
-        m_transceiver->Listen();
+        m_transceiver->GetState() == State::SLEEP ? m_transceiver->Listen() : void();
+        Hold(DATA);
     }
-    Hold(DATA);
+    if (std::exchange(m_settingUp, false))
+    {
+        Release(SETUP);
+    }
 }
 
 void
@@ -249,10 +265,7 @@ ScheduledMac::OnMacState(MacState from, MacState to)
     }
     if (from == MAC_CSMA)
     {
-        const MacFrame& frame = m_queue.front();
-        m_next = {frame.message->Describe(frame.fragment, 0), frame.message};
-        m_next.row.powerDbm = frame.powerDbm;
-        frame.message->attempts[frame.fragment]++;
+        m_next = m_queue.front().BeginAttempt();
         m_attempts++;
     }
     m_ackDue = false;
@@ -265,6 +278,15 @@ ScheduledMac::OnTxBegin(Ptr<const Packet> packet)
 {
     uint8_t psdu[MAX_PSDU_BYTES];
     m_transceiver->Send({psdu, packet->CopyData(psdu, sizeof(psdu))}, m_next);
+}
+
+void
+ScheduledMac::OnSent(const FrameTag& tag)
+{
+    const bool broadcast = tag.row.addressee == BROADCAST;
+    m_transceiver->TurnAround(tag.GetCause().With(broadcast ? Activity::BACKOFF : Activity::ACK));
+    // Unless an ACK is due, a frame that begins just as the turnaround ends is missed, as in ns-3.
+    m_transceiver->ListenAfter(TURNAROUND_TIME + (broadcast || tag.row.kind == Kind::ACK));
 }
 
 void
@@ -281,19 +303,18 @@ ScheduledMac::Finish(MacStatus status)
     {
         return;
     }
-    const int32_t addressee = m_queue.front().addressee;
-    const auto done = std::move(m_queue.front().done);
+    const MacFrame frame = std::move(m_queue.front());
     m_queue.pop_front();
     m_fed = false;
-    Outcome outcome{addressee == BROADCAST ? Outcome::SENT : Outcome::ACKNOWLEDGED, m_attempts};
+    Outcome outcome{frame.addressee == BROADCAST ? Outcome::SENT : Outcome::ACKNOWLEDGED,
+                    m_attempts};
     if (status != MacStatus::SUCCESS)
     {
         NS_LOG_INFO("Node " << m_transceiver->node << " gives a frame up: " << status);
         outcome.status = status == MacStatus::NO_ACK ? Outcome::NO_ACK : Outcome::CHANNEL_BUSY;
     }
     outcome.crowded = m_transceiver->IsCrowded();
-    m_outcomeTrace(addressee, outcome);
-    done(outcome);
+    Report(frame, outcome);
     Feed();
     Update();
 }
@@ -314,25 +335,16 @@ ScheduledMac::OnFrame(ByteView psdu, double rssiDbm, const FrameTag& tag)
         }
         return;
     }
-    const uint16_t addressee = psdu[5] | psdu[6] << 8;
-    if (addressee == m_transceiver->node)
+    if (const auto frame = DataFrame::Read(psdu, m_transceiver->node))
     {
-        m_ackDue = true;
-        FrameRow& row = (m_next = {tag.row, nullptr}).row;
-        row.addressee = std::exchange(row.sender, addressee);
-        row.kind = Kind::ACK;
-        row.payloadBytes = 0;
-        row.powerDbm = m_ackPowerDbm;
-        handOver();
+        if (!frame->IsBroadcast())
+        {
+            m_ackDue = true;
+            m_next = DescribeAck(tag);
+            handOver();
+        }
+        m_user->OnFrame(frame->sender, frame->IsBroadcast(), frame->msdu, rssiDbm);
     }
-    else if (addressee != BROADCAST_ADDRESS)
-    {
-        return;
-    }
-    m_user->OnFrame(psdu[7] | psdu[8] << 8,
-                    addressee == BROADCAST_ADDRESS,
-                    psdu.subspan(HEADER_BYTES, psdu.size() - MAC_BYTES),
-                    rssiDbm);
 }
 
 void

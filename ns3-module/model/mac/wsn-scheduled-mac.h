@@ -25,25 +25,30 @@ class ScheduledMac : public Mac, private Transceiver::User
   public:
     static TypeId GetTypeId();
 
-    /// The short address is the transceiver's node number. Return the number of streams taken.
-    int64_t Install(Ptr<Transceiver> transceiver,
-                    Ptr<lrwpan::LrWpanNetDevice> device,
-                    int64_t stream);
+    bool NeedsDevice() const override { return true; }
 
+    uint32_t GetMaxAttempts() const override { return m_maxRetries + 1; }
+
+    void Install(const Context& context) override;
+    void BeginSetUp() override;
+    void EndSetUp() override;
     void Enqueue(MacFrame frame) override;
     int64_t GetHopBound(int32_t addressee, uint32_t frames, uint32_t attempts) const override;
     void SetPhase(Phase phase) override;
     void Hold(Reason reason) override;
     void Release(Reason reason) override;
-    /// Listen for good, with no time taken to wake.
-    void StayOn();
 
-    /// The power of ACKs.
-    void SetAckPowerDbm(int8_t powerDbm) { m_ackPowerDbm = powerDbm; }
+  protected:
+    /// Whether it listens for good once the set-up is over.
+    bool m_staysOn{false};
 
   private:
     void DoDispose() override;
     void OnListening() override;
+
+    void OnFrameEnd() override { OnListening(); }
+
+    void OnSent(const FrameTag& tag) override;
     void OnFrame(ByteView psdu, double rssiDbm, const FrameTag& tag) override;
 
     void OnMacState(lrwpan::MacState from, lrwpan::MacState to);
@@ -61,6 +66,7 @@ class ScheduledMac : public Mac, private Transceiver::User
     void Update();
 
     uint32_t m_held{0};
+    bool m_settingUp{false};
     lrwpan::MacState m_state{lrwpan::MAC_IDLE};
     bool m_fed{false};      ///< LrWpanMac has the first frame of the queue.
     bool m_ackDue{false};   ///< It is about to acknowledge a frame.
@@ -71,7 +77,6 @@ class ScheduledMac : public Mac, private Transceiver::User
     std::array<uint16_t, REASONS> m_holds{};
     /// The tag of the next frame to go on the air.
     FrameTag m_next;
-    int8_t m_ackPowerDbm{0};
     Ptr<lrwpan::LrWpanMac> m_mac;
     Ptr<lrwpan::LrWpanCsmaCa> m_csma;
 
@@ -79,7 +84,15 @@ class ScheduledMac : public Mac, private Transceiver::User
     uint8_t m_maxBe;
     uint8_t m_maxBackoffs;
     uint8_t m_maxRetries;
-    TracedCallback<int32_t, Outcome> m_outcomeTrace;
+};
+
+/// The same on a radio that is always on, with no schedule above it.
+class CsmaMac : public ScheduledMac
+{
+  public:
+    static TypeId GetTypeId();
+
+    CsmaMac() { m_staysOn = true; }
 };
 
 } // namespace ns3::wsn

@@ -23,7 +23,7 @@ class LinkCache
         double gainDb;
     };
 
-    /// Ports are added in the order of their nodes' numbers.
+    /// Add a port, or replace that of its node.
     void Add(Port* port);
 
     const std::vector<Port*>& GetPorts() const { return m_ports; }
@@ -37,15 +37,19 @@ class LinkCache
     struct Entry
     {
         std::vector<Link> links;
+        /// Where nodes move: those that may come into reach.
+        std::vector<Port*> near{};
         double minGain{INFINITY};
         uint64_t version{0};
-        uint8_t channel{0};
     };
 
+    /// The ports within a distance, by rising node.
+    std::vector<Port*> FindNear(const LinkModel& model, const Port& from, double reachM);
     Cell GetCell(const Vector& position) const;
 
     std::vector<Port*> m_ports;
-    std::vector<Entry> m_entries;
+    /// By channel and node.
+    std::array<std::vector<Entry>, LAST_CHANNEL + 1> m_entries;
     std::map<Cell, std::vector<Port*>> m_grid;
     double m_cellM{0};
     uint64_t m_gridVersion{0};

@@ -106,8 +106,8 @@ LinkModel::Place(uint32_t place, Ptr<MobilityModel> mobility)
         const double z = GetQuantile((m_shadowing.size() + 0.5) / QUANTILES);
         m_shadowing.push_back(std::pow(10, z * m_shadowingDb / 10));
     }
-    m_positions.resize(std::max<size_t>(m_positions.size(), place + 1));
-    m_mobility.resize(m_positions.size());
+    m_courses.resize(std::max<size_t>(m_courses.size(), place + 1));
+    m_mobility.resize(m_courses.size());
     if (std::exchange(m_mobility[place], mobility) != mobility)
     {
         mobility->TraceConnectWithoutContext("CourseChange",
@@ -123,24 +123,31 @@ LinkModel::OnCourseChange(uint32_t place, Ptr<const MobilityModel> mobility)
     {
         return;
     }
-    m_version++;
-    m_positions[place] = mobility->GetPosition();
-    mobility->GetVelocity().GetLength() > 0 ? void(m_moving.insert(place))
-                                            : void(m_moving.erase(place));
+    const Course course{mobility->GetPosition(), mobility->GetVelocity(), NowNs()};
+    if (course.velocity.GetLength() > m_maxSpeed ||
+        CalculateDistance(course.position, GetPosition(place)) > GetSlackM() * 1e-6)
+    {
+        m_version++;
+        m_maxSpeed = std::max(m_maxSpeed, course.velocity.GetLength());
+        m_validUntil = m_maxSpeed > 0 ? 0 : NEVER;
+    }
+    m_courses[place] = course;
 }
 
 void
 LinkModel::Update()
 {
-    if (!m_moving.empty())
+    if (NowNs() < m_validUntil)
     {
-        m_version++;
-        // Asking for a position may announce a change of course.
-        for (const uint32_t place : std::vector(m_moving.begin(), m_moving.end()))
-        {
-            m_positions[place] = m_mobility[place]->GetPosition();
-        }
+        return;
     }
+    // A model that accelerates need not announce that.
+    for (uint32_t place = 0; place < m_mobility.size(); ++place)
+    {
+        OnCourseChange(place, m_mobility[place]);
+    }
+    m_version++;
+    m_validUntil = NowNs() + int64_t(std::min(GetSlackM() / m_maxSpeed / 2, 1e6) * SECOND);
 }
 
 void
@@ -187,7 +194,7 @@ LinkModel::GetGain(uint32_t from, uint32_t to, uint8_t channel) const
         const Measurement* link = Find(from, to, channel);
         return link ? link->gain : 0;
     }
-    double gain = GetPathGain(m_positions[from], m_positions[to]);
+    double gain = GetPathGain(GetPosition(from), GetPosition(to));
     if (!m_shadowing.empty())
     {
         Random random(m_seed, Random::SHADOWING, std::min(from, to), std::max(from, to));

@@ -4,6 +4,7 @@
 #define WSN_LINK_MODEL_H
 
 #include "ns3/mobility-model.h"
+#include "ns3/wsn-time.h"
 
 #include <unordered_map>
 #include <unordered_set>
@@ -17,7 +18,7 @@ namespace ns3::wsn
  * or measured links, less those that are cut.
  *
  * A link's shadowing follows from the seed and its two ends, and is the same both ways. Gains may
- * be cached for as long as GetVersion stays the same.
+ * be cached for as long as GetVersion stays the same; once anything moves, only who is near whom.
  */
 class LinkModel : public Object
 {
@@ -33,14 +34,23 @@ class LinkModel : public Object
     void Measure(uint32_t from, uint32_t to, uint8_t channel, double pdr, double rssiDbm);
     /// Let nothing pass between two places from now on.
     void Cut(uint32_t first, uint32_t second);
-    /// Bring the positions of all that move up to date.
+    /// To be called before the cached gains are used.
     void Update();
 
     uint64_t GetVersion() const { return m_version; }
 
     bool IsMeasured() const { return m_measured; }
 
-    const Vector& GetPosition(uint32_t place) const { return m_positions[place]; }
+    /// By how much a distance can shrink within one version; 0 if nothing has ever moved.
+    double GetSlackM() const { return m_maxSpeed > 0 ? m_rangeM / 4 : 0; }
+
+    Vector GetPosition(uint32_t place) const
+    {
+        const auto& [at, velocity, since] = m_courses[place];
+        const double seconds = m_maxSpeed > 0 ? double(NowNs() - since) / SECOND : 0;
+        return {
+            at.x + velocity.x * seconds, at.y + velocity.y * seconds, at.z + velocity.z * seconds};
+    }
 
     double GetGain(uint32_t from, uint32_t to, uint8_t channel) const;
     /// The gain between any two points, by path loss alone.
@@ -55,6 +65,13 @@ class LinkModel : public Object
     {
         double pdr;
         double gain;
+    };
+
+    struct Course
+    {
+        Vector position;
+        Vector velocity;
+        int64_t since{0};
     };
 
     void DoDispose() override { m_mobility.clear(); }
@@ -72,9 +89,10 @@ class LinkModel : public Object
     uint32_t m_seed;
 
     uint64_t m_version{1};
-    std::vector<Vector> m_positions;
+    std::vector<Course> m_courses;
     std::vector<Ptr<MobilityModel>> m_mobility;
-    std::unordered_set<uint32_t> m_moving;
+    double m_maxSpeed{0};
+    int64_t m_validUntil{NEVER};
     /// Equally likely factors of shadowing, in rising order; empty without any.
     std::vector<double> m_shadowing;
     std::unordered_map<uint64_t, Measurement> m_measurements;

@@ -99,6 +99,15 @@ Medium::GetTypeId()
             .AddTraceSource("TxEnd",
                             "A frame has ended and has its fates. Its receivers are told next.",
                             MakeTraceSourceAccessor(&Medium::m_txEnd),
+                            "ns3::wsn::Transmission::TracedCallback")
+            .AddTraceSource(
+                "CopyBegin",
+                "A copy of a train goes on the air. Connecting this makes each an event.",
+                MakeTraceSourceAccessor(&Medium::m_copyBegin),
+                "ns3::wsn::Transmission::TracedCallback")
+            .AddTraceSource("CopyEnd",
+                            "A copy has ended and has its fates at those who listened.",
+                            MakeTraceSourceAccessor(&Medium::m_copyEnd),
                             "ns3::wsn::Transmission::TracedCallback");
     return tid;
 }
@@ -121,9 +130,8 @@ Medium::NotifyConstructionCompleted()
 void
 Medium::Attach(Port* port, Ptr<SpectrumPhy> phy)
 {
-    NS_ABORT_MSG_UNLESS(port->node == m_framesSent.size(), "Ports are attached in their order");
     m_cache.Add(port);
-    m_framesSent.push_back(0);
+    m_framesSent.resize(m_cache.GetPorts().size());
     if (phy)
     {
         m_phys->AddOwn(port, phy, m_stock);
@@ -133,7 +141,7 @@ Medium::Attach(Port* port, Ptr<SpectrumPhy> phy)
 // Sending
 
 Transmission&
-Medium::Send(Port& sender, ByteView psdu, const FrameTag& tag)
+Medium::Send(Port& sender, ByteView psdu, const FrameTag& tag, int64_t period, int64_t copies)
 {
     m_links->Update();
     const int level = tag.row.powerDbm + POWER_OFFSET;
@@ -146,7 +154,8 @@ Medium::Send(Port& sender, ByteView psdu, const FrameTag& tag)
     auto made = std::make_unique<Transmission>();
     made->sender = &sender;
     made->start = NowNs();
-    made->end = made->start + GetAirtime(psdu.size());
+    made->end = made->start + (copies - 1) * period + GetAirtime(psdu.size());
+    made->train = period > 0 ? std::make_unique<Train>(period, GetAirtime(psdu.size())) : nullptr;
     made->position = m_links->GetPosition(sender.place);
     made->channel = sender.channel;
     made->powerW[sender.channel - FIRST_CHANNEL] = WATTS[level];
@@ -155,14 +164,22 @@ Medium::Send(Port& sender, ByteView psdu, const FrameTag& tag)
     made->tag = tag;
     made->tag.row.time = made->start;
     made->tag.row.bytes = psdu.size();
+    made->tag.row.channel = sender.channel;
     Transmission& frame = Remember(std::move(made), m_reachM[level].second);
     NS_LOG_INFO("Node " << sender.node << " sends " << psdu.size() << " bytes");
     m_txBegin(frame);
     Reach(frame);
+    if (frame.train)
+    {
+        m_trains++;
+        BeginCopy(frame);
+        At(frame.start + GetAirtime(psdu.size()), [&sender] { sender.OnSent(); });
+        return frame;
+    }
     At(frame.end, [this, &frame] {
         frame.sender->OnSent();
         // The PHYs decide in events of their own, at this same instant.
-        m_stock ? void(At(0, [this, &frame] { End(frame); })) : End(frame);
+        m_stock ? void(At(0, [this, &frame] { End(frame, frame); })) : End(frame, frame);
     });
     return frame;
 }
@@ -175,9 +192,44 @@ Medium::StartTx(Ptr<SpectrumSignalParameters> params)
     {
         m_links->Update();
         const Transmission& foreign = Remember(std::move(signal), INFINITY);
+        for (Port* port : m_cache.GetPorts())
+        {
+            if (foreign.start >= port->wakesAt && GetPowerW(foreign, *port) > LOCK_SINR * m_noiseW)
+            {
+                port->OnSignal(foreign);
+            }
+        }
         m_phys->Deliver(foreign, params, *m_links, [&](const Port& port) {
             return m_links->GetGain(foreign.position, m_links->GetPosition(port.place));
         });
+    }
+}
+
+void
+Medium::AddInterferer(const Interferer& interferer)
+{
+    auto signal = std::make_unique<Transmission>();
+    signal->start = NowNs();
+    signal->end = NEVER;
+    signal->position = interferer.position;
+    signal->key = Random(m_seed, Random::INTERFERER, m_interferers.size())();
+    signal->train =
+        std::make_unique<Train>(interferer.period, interferer.onTime, interferer.chance);
+    for (uint8_t channel = FIRST_CHANNEL; channel <= LAST_CHANNEL; ++channel)
+    {
+        signal->powerW[channel - FIRST_CHANNEL] =
+            (interferer.channels >> channel & 1) * interferer.powerW;
+    }
+    m_interferers.push_back(&Remember(std::move(signal), INFINITY));
+    std::ranges::for_each(m_cache.GetPorts(), [this](Port* port) { AnnounceInterferers(*port); });
+}
+
+void
+Medium::AnnounceInterferers(Port& port) const
+{
+    for (const Transmission* signal : m_interferers)
+    {
+        NowNs() >= port.wakesAt ? port.OnSignal(*signal) : void();
     }
 }
 
@@ -223,17 +275,17 @@ Medium::Reach(Transmission& frame)
         }
     };
 
-    FindOthers(&frame,
-               frame.position,
-               m_reachM[row.powerDbm + POWER_OFFSET].first,
-               frame.start,
-               frame.start + 1);
+    FindOthers(frame, frame.start, frame.start + 1);
     frame.arrivals.reserve(links.size());
     for (const auto& [port, gain, gainDb] : links)
     {
         passOver(port->node);
         const bool addressed = !addressees.empty() && addressees[0] == port->node;
         addressees = addressees.subspan(addressed);
+        if (frame.start >= port->wakesAt)
+        {
+            port->OnSignal(frame);
+        }
         const bool tuned = port->awake && port->channel == frame.channel;
         Arrival arrival{port,
                         sentW * gain,
@@ -247,11 +299,9 @@ Medium::Reach(Transmission& frame)
             arrival.powerW *= fading;
             arrival.rssiDbm += 10 * std::log10(fading);
         }
-        if (tuned && port->listening && !m_stock && Locks(frame, arrival))
+        if (tuned && port->listening && !m_stock && !frame.train)
         {
-            port->locked = &frame;
-            port->lockedW = arrival.powerW;
-            port->OnLock(frame, addressed);
+            TryLock(frame, arrival);
         }
         frame.arrivals.push_back(arrival);
     }
@@ -260,28 +310,38 @@ Medium::Reach(Transmission& frame)
         frame, nullptr, *m_links, [&](const Port& port) { return GetPowerW(frame, port) / sentW; });
 }
 
-bool
-Medium::Locks(const Transmission& frame, const Arrival& arrival)
+void
+Medium::TryLock(const Transmission& frame, const Arrival& arrival)
 {
-    const Port& port = *arrival.port;
-    if (port.locked && (m_captureDb == 0 || frame.start > port.locked->start + SYNC_TIME ||
-                        arrival.powerW < m_captureFactor * port.lockedW))
+    Port& port = *arrival.port;
+    // Within the first symbol, a receiver has not yet chosen.
+    const int64_t later = port.locked ? frame.start - port.locked->start : 0;
+    if (port.locked &&
+        (m_captureDb == 0 || later > SYNC_TIME ||
+         arrival.powerW <= (later < BYTE_TIME / 2 ? 1 : m_captureFactor) * port.lockedW))
     {
-        return false;
+        return;
     }
-    return arrival.powerW > LOCK_SINR * (m_noiseW + SumOthers(port, m_captureFactor));
+    if (arrival.powerW > LOCK_SINR * (m_noiseW + SumOthers(port, m_captureFactor)))
+    {
+        port.locked = &frame;
+        port.lockedW = arrival.powerW;
+        port.OnLock(frame, arrival);
+    }
+}
+
+bool
+Medium::IsWeak(const Arrival& arrival) const
+{
+    return arrival.powerW < SENSITIVITY_RATIO * m_noiseW;
 }
 
 // Receiving
 
 void
-Medium::End(Transmission& frame)
+Medium::End(Transmission& frame, Transmission& own)
 {
-    FindOthers(&frame,
-               frame.position,
-               m_reachM[frame.tag.row.powerDbm + POWER_OFFSET].first,
-               frame.start,
-               frame.end);
+    FindOthers(own, frame.start, frame.end);
     SortEdges(frame.start, frame.end);
     for (Arrival& arrival : frame.arrivals)
     {
@@ -289,17 +349,21 @@ Medium::End(Transmission& frame)
         {
             arrival.fate = Fate::DEAD;
         }
+        else if (!arrival.port->joined && frame.tag.row.kind != Kind::ENHANCED_BEACON)
+        {
+            arrival.fate = Fate::NOT_JOINED;
+        }
         else if (arrival.port->locked == &frame)
         {
             arrival.fate = Decide(frame, arrival);
         }
-        else if (arrival.fate == Fate::COLLIDED && arrival.powerW < SENSITIVITY_RATIO * m_noiseW)
+        else if (arrival.fate == Fate::COLLIDED && IsWeak(arrival))
         {
             arrival.fate = Fate::TOO_WEAK;
         }
     }
     frame.ended = true;
-    m_txEnd(frame);
+    &frame == &own ? m_txEnd(frame) : m_copyEnd(frame);
     for (const Arrival& arrival : frame.arrivals)
     {
         if (arrival.port->locked == &frame)
@@ -341,8 +405,8 @@ Medium::Decide(const Transmission& frame, const Arrival& arrival)
     }
     if (!decoded)
     {
-        const bool strong = arrival.powerW >= SENSITIVITY_RATIO * m_noiseW;
-        return strong && othersW > HARMLESS_RATIO * m_noiseW ? Fate::COLLIDED : Fate::TOO_WEAK;
+        return !IsWeak(arrival) && othersW > HARMLESS_RATIO * m_noiseW ? Fate::COLLIDED
+                                                                       : Fate::TOO_WEAK;
     }
     const double survival =
         (1 - m_loss) * m_links->GetPdr(frame.sender->place, port.place, frame.channel);
@@ -350,16 +414,29 @@ Medium::Decide(const Transmission& frame, const Arrival& arrival)
 }
 
 double
-Medium::GetMeanPowerW(const Port& port, int64_t from, int64_t to)
+Medium::GetPeakPowerW(const Port& port, int64_t from, int64_t to)
 {
     FindOthers(nullptr, m_links->GetPosition(port.place), 0, from, to);
-    double sum = 0;
-    for (const Transmission* signal : m_others)
+    if (const double sumW = SumOthers(port, 1); m_others.size() < 2)
     {
-        const int64_t overlap = std::min(signal->end, to) - std::max(signal->start, from);
-        sum += GetPowerW(*signal, port) * double(overlap);
+        return sumW;
     }
-    return sum / double(to - from);
+    SortEdges(from, to);
+    double powerW = 0;
+    double peakW = 0;
+    for (const Edge& edge : m_edges)
+    {
+        peakW = std::max(peakW, powerW += edge.sign * m_othersW[edge.other]);
+    }
+    return peakW;
+}
+
+const FrameTag*
+Medium::GetStrongest() const
+{
+    const size_t other = std::ranges::max_element(m_othersW) - m_othersW.begin();
+    return other < m_others.size() && m_others[other].signal->sender ? &m_others[other].signal->tag
+                                                                     : nullptr;
 }
 
 bool
@@ -396,9 +473,10 @@ Medium::Finish()
     {
         if (Transmission& frame = *recent.signal; frame.sender && !std::exchange(frame.ended, true))
         {
+            frame.end = std::min(frame.end, NowNs());
             for (Arrival& arrival : frame.arrivals)
             {
-                arrival.fate = Fate::DEAD;
+                arrival.fate = arrival.fate == Fate::DELIVERED ? arrival.fate : Fate::DEAD;
             }
             m_txEnd(frame);
         }
@@ -406,6 +484,12 @@ Medium::Finish()
 }
 
 // The other signals
+
+void
+Medium::FindOthers(const Transmission& own, int64_t from, int64_t to)
+{
+    FindOthers(&own, own.position, m_reachM[own.tag.row.powerDbm + POWER_OFFSET].first, from, to);
+}
 
 void
 Medium::FindOthers(
@@ -420,7 +504,26 @@ Medium::FindOthers(
         if (other.end > from && other.start < to && x * x + y * y <= reachM * reachM &&
             other.signal.get() != but)
         {
-            m_others.push_back(other.signal.get());
+            const Transmission& signal = *other.signal;
+            if (!signal.train)
+            {
+                m_others.push_back({&signal, other.start, other.end});
+                continue;
+            }
+            const int64_t period = signal.train->period;
+            const int64_t airtime = signal.train->onTime;
+            const int64_t past =
+                std::max<int64_t>(from - other.start - airtime + period, 0) / period;
+            for (int64_t start = other.start + past * period; start < std::min(to, signal.end);
+                 start += period)
+            {
+                if (signal.sender ||
+                    Random(signal.key, Random::FRAME, 0, (start - other.start) / period)
+                            .GetValue() < signal.train->chance)
+                {
+                    m_others.push_back({&signal, start, start + airtime});
+                }
+            }
         }
     }
     m_othersW.resize(m_others.size());
@@ -432,10 +535,10 @@ Medium::SortEdges(int64_t from, int64_t to)
     m_edges.clear();
     for (uint32_t other = 0; other < m_others.size(); ++other)
     {
-        m_edges.push_back({std::max(m_others[other]->start, from), other, 1});
-        if (m_others[other]->end < to)
+        m_edges.push_back({std::max(m_others[other].start, from), other, 1});
+        if (m_others[other].end < to)
         {
-            m_edges.push_back({m_others[other]->end, other, -1});
+            m_edges.push_back({m_others[other].end, other, -1});
         }
     }
     std::ranges::sort(
@@ -448,7 +551,7 @@ Medium::SumOthers(const Port& port, double weight)
     double sumW = 0;
     for (size_t other = 0; other < m_others.size(); ++other)
     {
-        const Transmission& signal = *m_others[other];
+        const Transmission& signal = *m_others[other].signal;
         sumW += m_othersW[other] = GetPowerW(signal, port) * (signal.sender ? weight : 1);
     }
     return sumW;

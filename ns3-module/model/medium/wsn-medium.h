@@ -15,6 +15,18 @@ namespace ns3::wsn
 
 class SpectrumPhys;
 
+/// A foreign transmitter that is on at the start of each period, or of a random share of them.
+struct Interferer
+{
+    Vector position;
+    /// On each of its channels, which are the bits with their numbers.
+    double powerW;
+    uint32_t channels;
+    int64_t period;
+    int64_t onTime;
+    double chance{1};
+};
+
 /**
  * Who hears what, and each reception's fate.
  *
@@ -33,13 +45,27 @@ class Medium : public SpectrumChannel
 
     void SetLinkModel(Ptr<LinkModel> links) { m_links = links; }
 
-    /// Add a radio, in the order of the nodes. Its @p phy, if it has one, is not a foreign one.
+    /// Let it send from now on. It takes no events.
+    void AddInterferer(const Interferer& interferer);
+    void AnnounceInterferers(Port& port) const;
+
+    /// Add a radio, or replace a node's. Its @p phy, if it has one, is not a foreign one.
     void Attach(Port* port, Ptr<SpectrumPhy> phy = nullptr);
 
     /// Put a frame on the air now, on the port's channel and at the power that its tag names.
-    Transmission& Send(Port& sender, ByteView psdu, const FrameTag& tag);
-    /// The mean power of all signals at a port, between two recent times.
-    double GetMeanPowerW(const Port& port, int64_t from, int64_t to);
+    /// With a @p period it is a train of up to so many @p copies, which its sender has to Stop.
+    Transmission& Send(
+        Port& sender, ByteView psdu, const FrameTag& tag, int64_t period = 0, int64_t copies = 1);
+    /// Let no further copy of a train begin.
+    void Stop(Transmission& train);
+
+    /// Take note that a port has begun to listen.
+    void NoteListening(const Port& port) { m_trains > 0 ? OfferTrainsTo(port) : void(); }
+
+    /// The most power that all signals together had at a port, between two recent times.
+    double GetPeakPowerW(const Port& port, int64_t from, int64_t to);
+    /// For the traces: the strongest of the signals that this last found. Null if it was foreign.
+    const FrameTag* GetStrongest() const;
     /// Whether a port is locked on a frame, and has recognised its delimiter.
     bool IsPastDelimiter(const Port& port) const;
     /// The chance that a short frame crosses a link, if no other signal is on the air.
@@ -70,6 +96,14 @@ class Medium : public SpectrumChannel
         std::unique_ptr<Transmission> signal;
     };
 
+    /// A signal, or one copy of a train.
+    struct Other
+    {
+        const Transmission* signal;
+        int64_t start;
+        int64_t end;
+    };
+
     /// The start or the end of one of m_others.
     struct Edge
     {
@@ -82,8 +116,21 @@ class Medium : public SpectrumChannel
     void DoDispose() override;
     Transmission& Remember(std::unique_ptr<Transmission> signal, double reachM);
     void Reach(Transmission& frame);
-    bool Locks(const Transmission& frame, const Arrival& arrival);
-    void End(Transmission& frame);
+    void TryLock(const Transmission& frame, const Arrival& arrival);
+    /// Decide on a frame or a copy, and then tell its receivers. @p own is the signal it is part
+    /// of.
+    void End(Transmission& frame, Transmission& own);
+
+    // Trains, in wsn-medium-trains.cc.
+    void OfferTrainsTo(const Port& port);
+    void OfferNextCopy(Transmission& train);
+    void BeginCopy(Transmission& train);
+    void EndCopy(Transmission& train);
+    void EndTrain(Transmission& train);
+
+    /// Fill m_others for a frame's hearers.
+    void FindOthers(const Transmission& own, int64_t from, int64_t to);
+    bool IsWeak(const Arrival& arrival) const;
     Fate Decide(const Transmission& frame, const Arrival& arrival);
 
     /// Fill m_others with the signals between two times that matter within @p radiusM of a point.
@@ -116,12 +163,16 @@ class Medium : public SpectrumChannel
     std::vector<uint32_t> m_framesSent;
     std::vector<Recent> m_recent;
     size_t m_pruneAt{0};
-    std::vector<const Transmission*> m_others;
+    uint32_t m_trains{0};
+    std::vector<const Transmission*> m_interferers;
+    std::vector<Other> m_others;
     std::vector<double> m_othersW;
     std::vector<Edge> m_edges;
 
     TracedCallback<const Transmission&> m_txBegin;
     TracedCallback<const Transmission&> m_txEnd;
+    TracedCallback<const Transmission&> m_copyBegin;
+    TracedCallback<const Transmission&> m_copyEnd;
 };
 
 } // namespace ns3::wsn

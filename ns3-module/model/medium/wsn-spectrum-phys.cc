@@ -132,7 +132,7 @@ SpectrumPhys::DoDeliver(const Transmission& signal,
             decoded = false;
             port->locked = &signal;
             port->lockedW = arrival->powerW;
-            port->OnLock(signal, arrival->addressed);
+            port->OnLock(signal, *arrival);
         }
     }
     for (const auto& phy : m_foreign)

@@ -26,6 +26,9 @@ class Clock
         return local - std::llround(double(local) * m_drift / (1 + m_drift));
     }
 
+    /// How long a stretch of its time truly lasts.
+    double GetTrueLength(int64_t length) const { return double(length) / (1 + m_drift); }
+
     int64_t GetNow() const { return ToLocal(NowNs()); }
 
     /// Call @p action when this clock has advanced by @p delay.

@@ -48,6 +48,17 @@ Forwarder::Forwarder(LinkLayer* link)
     link->forwarder = this;
 }
 
+void
+Forwarder::Succeed(const Forwarder& old)
+{
+    m_serial = old.m_serial;
+    m_delivered = old.m_delivered;
+    for (const auto& [next, hop] : old.m_nextHops)
+    {
+        m_nextHops[next].sequence = hop.sequence;
+    }
+}
+
 int64_t
 Forwarder::Route(
     uint32_t destination, uint8_t port, ByteView payload, uint16_t fragments, uint32_t scalars)
@@ -66,7 +77,7 @@ Forwarder::Route(
 void
 Forwarder::Receive(const LinkHeader& link, ByteView body, uint16_t sender, double rssiDbm)
 {
-    m_suspects.erase(sender);
+    m_nextHops[sender].suspect = false;
     auto& [sequence, assembly] = m_incoming[sender];
     if (std::exchange(sequence, link.sequence) != link.sequence)
     {
@@ -110,6 +121,7 @@ Forwarder::Hold(Held held, uint32_t sender, double rssiDbm)
 {
     const uint32_t node = m_link.GetNode();
     const Header header = held.header;
+    m_held++;
     held.phase = m_link.GetEnvironment().recorder.AddCopy(header.GetKey(), node, header.hops);
     if (header.destination == node)
     {
@@ -126,119 +138,135 @@ Forwarder::Hold(Held held, uint32_t sender, double rssiDbm)
     }
     // No path is so long, unless it runs in a loop.
     const bool looping = header.hops > 2 * m_link.GetEnvironment().sensors;
-    if (looping || m_queue.size() >= m_maxQueued)
+    if (looping || m_held > m_maxQueued)
     {
         return Release(held, node, looping ? NO_ROUTE : uint8_t(Fate::QUEUE_FULL));
     }
-    m_queue.push_back(std::move(held));
-    if (m_queue.size() == 1)
+    Dispatch(std::move(held));
+}
+
+int32_t
+Forwarder::GetNextHop(const Held& held) const
+{
+    const int32_t below = m_link.routes->GetDownward(held.header.destination);
+    return below >= 0 ? below : m_link.routes->GetUpward();
+}
+
+void
+Forwarder::Dispatch(Held held)
+{
+    if (const int32_t next = GetNextHop(held); next >= 0)
     {
-        SendNext();
+        NextHop& hop = m_nextHops[next];
+        hop.queue.push_back(std::move(held));
+        return hop.busy ? void() : SendNext(next);
+    }
+    // The root knows all routes that there are.
+    const int64_t until = held.since + ROUTE_PATIENCE * m_link.GetHopTime();
+    if (NowNs() >= until || m_link.routes->GetDepth() == 0)
+    {
+        return Release(held, m_link.GetNode(), NO_ROUTE);
+    }
+    m_unrouted.push_back(std::move(held));
+    if (!m_awaitingRoute.IsPending())
+    {
+        m_awaitingRoute = At(until, [this] { OnRoutesChanged(); });
     }
 }
 
 void
 Forwarder::OnRoutesChanged()
 {
-    if (m_awaitingRoute.IsPending())
+    m_awaitingRoute.Cancel();
+    for (Held& held : std::exchange(m_unrouted, {}))
     {
-        m_awaitingRoute.Cancel();
-        SendNext();
+        Dispatch(std::move(held));
     }
 }
 
 void
-Forwarder::SendNext()
+Forwarder::SendNext(int32_t next)
 {
-    if (m_queue.empty())
+    NextHop& hop = m_nextHops[next];
+    while (!hop.queue.empty() && GetNextHop(hop.queue.front()) != next)
+    {
+        EndHop(hop);
+        Held held = std::move(hop.queue.front());
+        hop.queue.pop_front();
+        Dispatch(std::move(held));
+    }
+    if (!(hop.busy = !hop.queue.empty()))
     {
         return;
     }
-    Held& held = m_queue.front();
-    const int32_t below = m_link.routes->GetDownward(held.header.destination);
-    const int32_t next = below >= 0 ? below : m_link.routes->GetUpward();
-    if (m_hop && m_hop->row.addressee != next)
-    {
-        EndHop();
-    }
-    if (next < 0)
-    {
-        // The root has other messages to carry, and waiting would hold them up.
-        const int64_t until = held.since + ROUTE_PATIENCE * m_link.GetHopTime();
-        if (NowNs() >= until || m_link.routes->GetDepth() == 0)
-        {
-            return ReleaseFirst(m_link.GetNode(), NO_ROUTE);
-        }
-        m_awaitingRoute = At(until, [this] { SendNext(); });
-        return;
-    }
-    if (!m_hop)
+    if (Held& held = hop.queue.front(); !hop.message)
     {
         std::memcpy(held.bytes.data(), &held.header, ROUTE_HEADER_BYTES);
-        m_hop = m_link.Compose(LinkHeader::ROUTED, next, held.bytes);
-        m_hop->sequence = held.port << 16 | ++m_sequence;
-        m_hop->attempts.resize(held.fragments);
-        m_hop->row.message = m_link.TakeNumber();
-        m_hop->row.scalars = held.scalars;
-        m_hop->row.service = Service::ROUTE;
-        m_hop->row.phase = held.phase;
+        hop.message = m_link.Compose(LinkHeader::ROUTED, next, held.bytes);
+        hop.message->sequence = held.port << 16 | ++hop.sequence;
+        hop.message->attempts.resize(held.fragments);
+        hop.message->row.message = m_link.TakeNumber();
+        hop.message->row.scalars = held.scalars;
+        hop.message->row.service = Service::ROUTE;
+        hop.message->row.phase = held.phase;
     }
-    m_link.SendFragment(m_hop, m_fragment, false, [this](Outcome outcome) { OnOutcome(outcome); });
+    const bool pending = hop.fragment + 1 < hop.message->GetFragments() || hop.queue.size() > 1;
+    m_link.SendFragment(
+        hop.message,
+        hop.fragment,
+        false,
+        [this, next](Outcome outcome) { OnOutcome(next, outcome); },
+        pending ? LinkLayer::PENDING : LinkLayer::ALONE);
 }
 
 void
-Forwarder::OnOutcome(Outcome outcome)
+Forwarder::OnOutcome(int32_t next, Outcome outcome)
 {
-    const int32_t next = m_hop->row.addressee;
-    if (outcome.IsThrough())
+    NextHop& hop = m_nextHops[next];
+    hop.suspect &= !outcome.IsThrough();
+    if (outcome.IsThrough() && ++hop.fragment < hop.message->GetFragments())
     {
-        m_suspects.erase(next);
+        hop.failures = 0;
+        return SendNext(next);
     }
-    if (outcome.IsThrough() && ++m_fragment < m_hop->GetFragments())
+    if (!outcome.IsThrough() && !hop.suspect && m_maxFailures > 1 &&
+        (hop.failures += outcome.GetBlame()) < 4 * m_maxFailures)
     {
-        m_failures = 0;
-        return SendNext();
-    }
-    if (!outcome.IsThrough() && !m_suspects.contains(next) &&
-        (m_failures += outcome.GetBlame()) < 4 * m_maxFailures)
-    {
-        m_link.clock.After(m_random.GetTime(m_link.GetHopTime(),
-                                            std::min(m_link.GetBackoff(m_failures, outcome),
-                                                     32 * m_link.GetHopTime())),
-                           [this] { SendNext(); });
+        const int64_t longest =
+            std::min(m_link.GetBackoff(hop.failures, outcome), 32 * m_link.GetHopTime());
+        m_link.GetClock().After(m_random.GetTime(m_link.GetHopTime(), longest),
+                                [this, next] { SendNext(next); });
         return;
     }
-    if (!outcome.IsThrough() && next != m_link.routes->GetUpward())
-    {
-        m_suspects.insert(next);
-    }
+    hop.suspect |= !outcome.IsThrough() && next != m_link.routes->GetUpward();
     // For the traces, a hop counts if it arrived. The origin learns only whether it was
     // acknowledged.
-    m_queue.front().acknowledged = outcome.IsThrough();
-    if (m_hop->row.reached > 0)
+    hop.queue.front().acknowledged = outcome.IsThrough();
+    if (hop.message->row.reached > 0)
     {
-        m_forwarded(m_link.GetNode(), m_queue.front().header.origin, m_hop->row.addressee);
-        return ReleaseFirst(-1, 0);
+        m_forwarded(m_link.GetNode(), hop.queue.front().header.origin, next);
+        return ReleaseFirst(next, -1, 0);
     }
-    NS_LOG_INFO("Node " << m_link.GetNode() << " gives up a message for " << m_hop->row.addressee);
-    m_link.ReportLoss(*m_hop);
-    const Fate fate = m_hop->failure;
-    ReleaseFirst(fate == Fate::DEAD ? m_hop->row.addressee : m_link.GetNode(), uint8_t(fate));
+    NS_LOG_INFO("Node " << m_link.GetNode() << " gives up a message for " << next);
+    m_link.ReportLoss(*hop.message);
+    const Fate fate = hop.message->failure;
+    ReleaseFirst(next, fate == Fate::DEAD ? next : m_link.GetNode(), uint8_t(fate));
 }
 
 void
-Forwarder::EndHop()
+Forwarder::EndHop(NextHop& hop)
 {
-    if (m_hop)
+    if (hop.message)
     {
-        m_link.GetEnvironment().recorder.AddMessage(*std::exchange(m_hop, nullptr));
+        m_link.GetEnvironment().recorder.AddMessage(*std::exchange(hop.message, nullptr));
     }
-    m_fragment = m_failures = 0;
+    hop.fragment = hop.failures = 0;
 }
 
 void
 Forwarder::Release(const Held& held, int32_t lostAt, uint8_t fate)
 {
+    m_held--;
     m_link.GetEnvironment().recorder.EndCopy(held.header.GetKey(), lostAt, fate);
     if (held.number != NO_MESSAGE)
     {
@@ -247,24 +275,31 @@ Forwarder::Release(const Held& held, int32_t lostAt, uint8_t fate)
 }
 
 void
-Forwarder::ReleaseFirst(int32_t lostAt, uint8_t fate)
+Forwarder::ReleaseFirst(int32_t next, int32_t lostAt, uint8_t fate)
 {
-    EndHop();
-    Release(m_queue.front(), lostAt, fate);
-    m_queue.pop_front();
-    if (!m_queue.empty())
+    NextHop& hop = m_nextHops[next];
+    EndHop(hop);
+    Release(hop.queue.front(), lostAt, fate);
+    hop.queue.pop_front();
+    if (hop.queue.empty() || m_link.GetMac().IsDutyCycled())
     {
-        // The next hop needs the channel to send this one on.
-        m_link.clock.After(m_random.GetTime(0, m_link.GetHopTime()), [this] { SendNext(); });
+        return SendNext(next);
     }
+    // The next hop needs the channel to send this one on.
+    m_link.GetClock().After(m_random.GetTime(0, m_link.GetHopTime()),
+                            [this, next] { SendNext(next); });
 }
 
 void
 Forwarder::Abandon()
 {
-    EndHop();
     m_awaitingRoute.Cancel();
-    for (const Held& held : std::exchange(m_queue, {}))
+    for (auto& [next, hop] : m_nextHops)
+    {
+        EndHop(hop);
+        m_unrouted.splice(m_unrouted.end(), hop.queue);
+    }
+    for (const Held& held : std::exchange(m_unrouted, {}))
     {
         Release(held, m_link.GetNode(), uint8_t(m_link.IsAlive() ? Fate::OUT_OF_TIME : Fate::DEAD));
     }

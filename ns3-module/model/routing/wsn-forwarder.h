@@ -6,8 +6,6 @@
 #include "ns3/wsn-link-layer.h"
 #include "ns3/wsn-random.h"
 
-#include <set>
-
 namespace ns3::wsn
 {
 
@@ -26,6 +24,9 @@ class Forwarder : public Object, private LinkLayer::Handler
     /// Return a number, which the link layer reports as Sent once the message has left this node.
     int64_t Route(
         uint32_t destination, uint8_t port, ByteView payload, uint16_t fragments, uint32_t scalars);
+
+    /// Go on with the numbers of a node's former life.
+    void Succeed(const Forwarder& old);
 
   private:
     /// On the air, these ten bytes come before the payload.
@@ -53,32 +54,43 @@ class Forwarder : public Object, private LinkLayer::Handler
         int64_t since{NowNs()};
     };
 
+    /// The messages for one neighbour, which hold up none for another.
+    struct NextHop
+    {
+        std::list<Held> queue;
+        /// Whether the first is with the MAC, or waits for its time.
+        bool busy{false};
+        /// The first on this hop, the fragment that is due, and the blame for its failures.
+        Ptr<Message> message;
+        uint16_t fragment{0};
+        uint32_t failures{0};
+        uint16_t sequence{0};
+        /// It was given up on. Until it answers, a message for it gets a single try.
+        bool suspect{false};
+    };
+
     void Receive(const LinkHeader& header, ByteView body, uint16_t sender, double rssiDbm) override;
     void OnRoutesChanged() override;
     void Abandon() override;
 
     void Hold(Held held, uint32_t sender, double rssiDbm);
-    void SendNext();
-    void OnOutcome(Outcome outcome);
-    void EndHop();
+    int32_t GetNextHop(const Held& held) const;
+    /// Queue a message for its next hop, or let it wait for one.
+    void Dispatch(Held held);
+    void SendNext(int32_t next);
+    void OnOutcome(int32_t next, Outcome outcome);
+    void EndHop(NextHop& hop);
     void Release(const Held& held, int32_t lostAt, uint8_t fate);
-    void ReleaseFirst(int32_t lostAt, uint8_t fate);
+    void ReleaseFirst(int32_t next, int32_t lostAt, uint8_t fate);
 
     LinkLayer& m_link;
     Random m_random;
     uint32_t m_maxQueued;
     uint32_t m_maxFailures;
     uint32_t m_serial{0};
-    uint16_t m_sequence{0};
-    std::list<Held> m_queue;
-    /// The first of the queue on its present hop, the fragment that is due, and how often it
-    /// failed.
-    Ptr<Message> m_hop;
-    uint16_t m_fragment{0};
-    uint32_t m_failures{0};
-    /// Neighbours that were given up on. Until one answers, a message for it gets a single try, so
-    /// that it does not hold up the others.
-    std::set<int32_t> m_suspects;
+    size_t m_held{0};
+    std::map<int32_t, NextHop> m_nextHops;
+    std::list<Held> m_unrouted;
     EventId m_awaitingRoute;
     std::map<uint16_t, std::pair<uint32_t, Assembly>> m_incoming;
     /// By origin, the serials that have arrived here.

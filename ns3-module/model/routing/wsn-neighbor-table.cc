@@ -82,8 +82,8 @@ Neighbor&
 NeighborTable::Hear(
     uint16_t self, uint16_t sender, uint32_t sequence, ByteView body, double marginDb)
 {
-    const auto [entry, added] = entries.try_emplace(sender);
-    Neighbor& neighbor = entry->second;
+    Neighbor& neighbor = entries[sender];
+    const bool added = neighbor.heardAt == 0;
     neighbor.advertised = Beacon::Read(body);
     neighbor.heardAt = NowNs();
     neighbor.marginDb = added ? marginDb : (3 * neighbor.marginDb + marginDb) / 4;

@@ -3,8 +3,7 @@
 #ifndef WSN_TIMETABLE_H
 #define WSN_TIMETABLE_H
 
-#include "ns3/wsn-settings.h"
-#include "ns3/wsn-time.h"
+#include "ns3/wsn-mac.h"
 
 #include <functional>
 
@@ -14,17 +13,18 @@ namespace ns3::wsn
 /// The times of the set-up and of the upkeep, which all nodes know, and the window now open.
 struct Timetable
 {
-    /// Off the schedule, all times scale with the MAC's bound on a @p hop.
-    Timetable(const Settings& settings, int64_t hop)
-        : unit(settings.mac == MacKind::SCHEDULED ? MILLISECOND : hop * 2 / 15),
-          probePeriod(unit * std::max(250U, 30 * settings.contenders)),
+    /// Off the schedule, all times scale with the MAC's time for a hop. In shared cells, probes
+    /// have no carrier sense to keep them apart.
+    Timetable(const Settings& settings, const Mac& mac)
+        : unit(settings.IsScheduled() ? MILLISECOND : mac.GetHopTime() * 2 / 15),
+          probePeriod(unit * std::max(250U, 30 * settings.contenders) * (mac.IsSlotted() ? 3 : 1)),
           minInterval(unit * std::max(64U, 4 * settings.contenders)),
           contentionLength(settings.tree < TreeKind::HOPS
                                ? 0
                                : std::min<int64_t>(unit * (std::max(settings.contenders, 20U) - 10),
                                                    settings.upkeepPeriodNs / 16)),
           repairLength(std::min<int64_t>(16 * minInterval, settings.upkeepPeriodNs / 4)),
-          calm(settings.mac == MacKind::SCHEDULED ? 6 * settings.upkeepPeriodNs : 64 * minInterval)
+          calm(settings.IsScheduled() ? 6 * settings.upkeepPeriodNs : 64 * minInterval)
     {
     }
 
@@ -49,6 +49,8 @@ struct Timetable
     int64_t urgent{4 * unit};
 
     bool settingUp{false};
+    /// Whether the set-up is still waiting for nodes to join the MAC's network.
+    bool joining{false};
     int64_t windowStart{0};
     int64_t windowEnd{0};
     bool repairing{false};

@@ -99,11 +99,11 @@ TreeProtocol::BeginProbing()
 void
 TreeProtocol::BeginRouting()
 {
-    m_table.ExpectAtLeast(Timetable::PROBES);
+    m_table.ExpectAtLeast(m_timetable.joining ? 0 : Timetable::PROBES);
     m_routing = m_environment.settings.tree >= TreeKind::HOPS;
-    if (m_routing && m_isRoot)
+    m_own.cost = m_routing && m_isRoot ? 0 : m_own.cost;
+    if (HasRoute())
     {
-        m_own.cost = 0;
         m_trickle.Reset();
     }
 }
@@ -124,6 +124,10 @@ TreeProtocol::RaiseAlarm(int64_t delay)
 void
 TreeProtocol::SendBeacon(bool counted, bool scheduled)
 {
+    if (!m_link.GetMac().GetTransceiver().joined)
+    {
+        return;
+    }
     Beacon beacon = m_own;
     beacon.flags = (counted ? Beacon::COUNTED : 0) |
                    (IsRepairing() && !HasRoute() ? Beacon::ALARM : 0) |
@@ -161,7 +165,8 @@ TreeProtocol::Enqueue(Ptr<Message> message, std::function<void(Outcome)> done, b
             done(outcome);
         }
     };
-    m_link.SendFragment(message, 0, false, counted, scheduled);
+    m_link.SendFragment(
+        message, 0, false, counted, scheduled ? LinkLayer::SCHEDULED : LinkLayer::ALONE);
 }
 
 void
@@ -384,11 +389,12 @@ TreeProtocol::Join(uint16_t candidate)
     m_joinReason = m_timetable.settingUp ? Mac::SETUP : IsRepairing() ? Mac::REPAIR : Mac::UPKEEP;
     m_link.GetMac().Hold(m_joinReason);
     Send(LinkHeader::JOIN, candidate, {.cost = GetCostLimit(m_table.entries[candidate])});
-    const uint32_t attempts = m_environment.settings.maxRetries + 1;
-    m_joinTimeout = m_link.clock.After(m_link.GetMac().GetHopBound(candidate, 2, attempts), [this] {
-        m_table.entries[m_joining].NoteUnicast(false);
-        EndJoin();
-    });
+    const uint32_t attempts = m_link.GetMac().GetMaxAttempts();
+    m_joinTimeout =
+        m_link.GetClock().After(m_link.GetMac().GetHopBound(candidate, 2, attempts), [this] {
+            m_table.entries[m_joining].NoteUnicast(false);
+            EndJoin();
+        });
 }
 
 void

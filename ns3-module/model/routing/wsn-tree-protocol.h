@@ -34,6 +34,8 @@ class TreeProtocol : public Object, protected LinkLayer::Router
 
     virtual void EndSetUp() {}
 
+    uint32_t GetNode() const { return m_link.GetNode(); }
+
     uint16_t GetParent() const { return m_own.parent; }
 
     bool HasChild(uint16_t node) const { return m_children.contains(node); }
@@ -75,7 +77,7 @@ class TreeProtocol : public Object, protected LinkLayer::Router
     template <typename Action>
     void After(int64_t earliest, int64_t latest, Action action)
     {
-        m_link.clock.After(m_random.GetTime(earliest, latest), action);
+        m_link.GetClock().After(m_random.GetTime(earliest, latest), action);
     }
 
     void SendBeacon(bool counted, bool scheduled = false);
@@ -88,6 +90,7 @@ class TreeProtocol : public Object, protected LinkLayer::Router
     void Choose();
     /// Leave a parent that no longer answers.
     void GiveUpParent();
+    void DropParent();
     void LoseRoute(std::vector<uint16_t> culprit);
     void RaiseAlarm(int64_t delay);
     void NoteChange();
@@ -123,7 +126,6 @@ class TreeProtocol : public Object, protected LinkLayer::Router
     void Join(uint16_t candidate);
     void EndJoin();
     void FollowParent();
-    void DropParent();
 
     uint32_t m_maxChildren;
     double m_minPdr;

@@ -53,7 +53,7 @@ TrickleTree::OnTrickle()
     {
         const int64_t quiet =
             (NowNs() - std::exchange(m_beaconAt, NowNs())) / m_timetable.minInterval;
-        SendBeacon(quiet >= QUIET && !m_timetable.settingUp);
+        SendBeacon(quiet >= QUIET && !m_timetable.settingUp && !m_environment.settings.mobile);
         if (quiet >= RENEWAL)
         {
             Report(m_link.GetNode());
@@ -84,6 +84,10 @@ TrickleTree::OnAlarm()
 void
 TrickleTree::OnRouteLost()
 {
+    for (auto& [node, neighbor] : m_table.entries)
+    {
+        neighbor = m_environment.settings.mobile ? Neighbor{neighbor.advertised} : neighbor;
+    }
     OnChange();
     const int64_t blame = BLAME * m_timetable.minInterval;
     After(blame, 2 * blame, [this, lostAt = m_lostAt] {
@@ -97,6 +101,21 @@ TrickleTree::OnRouteLost()
 }
 
 void
+TrickleTree::NoteMembership(bool joined)
+{
+    if (joined && m_routing)
+    {
+        m_adrift = 2;
+        m_trickle.Reset();
+    }
+    else if (m_own.parent != NO_NODE)
+    {
+        DropParent();
+        LoseRoute({});
+    }
+}
+
+void
 TrickleTree::NoteFrameFrom(uint16_t node)
 {
     m_failures = node == m_own.parent ? 0 : m_failures;
@@ -105,7 +124,7 @@ TrickleTree::NoteFrameFrom(uint16_t node)
 void
 TrickleTree::NoteUnicast(uint16_t node, Outcome outcome, bool)
 {
-    if (node != m_own.parent || outcome.status == Outcome::CHANNEL_BUSY)
+    if (node != m_own.parent || outcome.status >= Outcome::CHANNEL_BUSY)
     {
         return;
     }

@@ -42,9 +42,17 @@ class TrickleTree : public TreeProtocol, private Routes
 
     void NoteInconsistency() override { m_trickle.InconsistentEvent(); }
 
-    bool MaySend() const override { return m_link.IsAlive(); }
+    void NoteMembership(bool joined) override;
 
-    bool IsRepairing() const override { return !m_timetable.settingUp && !HasRoute(); }
+    bool MaySend() const override
+    {
+        return m_link.IsAlive() && m_link.GetMac().GetTransceiver().joined;
+    }
+
+    bool IsRepairing() const override
+    {
+        return m_routing && !HasRoute() && (!m_timetable.settingUp || m_timetable.joining);
+    }
 
     Phase GetPhase() const override;
     void OnTrickle() override;

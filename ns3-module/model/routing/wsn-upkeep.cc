@@ -4,6 +4,9 @@
 
 #include "wsn-trickle-tree.h"
 
+#include "ns3/double.h"
+#include "ns3/uinteger.h"
+
 #include <bit>
 #include <utility>
 
@@ -21,34 +24,26 @@ constexpr int64_t MAX_SETTLING_INTERVALS = 64;
 constexpr int64_t BEACON_TIME = 2000 * MICROSECOND;
 /// A tree without windows is reported this long after a change, with all that has followed.
 constexpr int64_t REPORT_DELAY = 250 * MILLISECOND;
+constexpr int64_t JOIN_CHECKS = 500;
 constexpr int64_t MIN_WINDOW = 30 * MILLISECOND;
 
 } // namespace
 
 Upkeep::Upkeep(Environment& environment, std::vector<Ptr<LinkLayer>> links)
     : m_environment(environment),
-      m_timetable(environment.settings, links.front()->GetHopTime()),
+      m_timetable(environment.settings, links.front()->GetMac()),
       m_links(std::move(links))
 {
     const Settings& settings = environment.settings;
     const bool drifts = !settings.neverSleep && settings.guardNs > 0;
-    const bool scheduled = settings.mac == MacKind::SCHEDULED;
+    const bool scheduled = settings.IsScheduled();
     const bool overTheAir = settings.tree >= TreeKind::HOPS;
     m_periodic = scheduled && (overTheAir || (settings.tree == TreeKind::GEOMETRIC && drifts));
-    for (uint32_t node = 0;
-         node < environment.sensors && (m_periodic || overTheAir || settings.discover);
-         ++node)
+    m_protocols.resize(m_periodic || overTheAir || settings.discover ? environment.sensors : 0);
+    m_nodes.resize(scheduled ? m_protocols.size() : 0);
+    for (uint32_t node = 0; node < m_protocols.size(); ++node)
     {
-        LinkLayer* link = PeekPointer(m_links[node]);
-        if (scheduled)
-        {
-            m_protocols.push_back(
-                m_nodes.emplace_back(CreateObject<WindowedTree>(&environment, &m_timetable, link)));
-        }
-        else
-        {
-            m_protocols.push_back(CreateObject<TrickleTree>(&environment, &m_timetable, link));
-        }
+        AddProtocol(node);
     }
     m_timetable.onChange = [this] {
         if (!m_timetable.settingUp && !m_report.IsPending())
@@ -59,19 +54,95 @@ Upkeep::Upkeep(Environment& environment, std::vector<Ptr<LinkLayer>> links)
 }
 
 void
+Upkeep::AddProtocol(uint32_t node)
+{
+    LinkLayer* link = PeekPointer(m_links[node]);
+    Ptr<TreeProtocol>& protocol = m_protocols[node];
+    if (m_nodes.empty())
+    {
+        protocol = CreateObject<TrickleTree>(&m_environment, &m_timetable, link);
+    }
+    else
+    {
+        protocol = m_nodes[node] = CreateObject<WindowedTree>(&m_environment, &m_timetable, link);
+    }
+    protocol->SetAttribute("MaxChildren", UintegerValue(m_environment.settings.maxChildren));
+    protocol->SetAttribute("MinPdr", DoubleValue(m_environment.settings.minPdr));
+    protocol->AssignStreams((node + 1) * STREAMS_PER_NODE - 1);
+}
+
+void
+Upkeep::Replace(Ptr<LinkLayer> link)
+{
+    const uint32_t node = link->GetNode();
+    m_links[node] = link;
+    if (!m_protocols.empty())
+    {
+        m_retired.push_back(m_protocols[node]);
+        AddProtocol(node);
+        m_protocols[node]->BeginRouting();
+        m_protocols[node]->EndSetUp();
+        m_timetable.rerouted = m_timetable.beaconsStale = true;
+    }
+}
+
+void
 Upkeep::Start(std::function<void(bool)> onDone)
 {
     m_onDone = std::move(onDone);
-    if (m_environment.settings.tree < TreeKind::HOPS && !m_environment.settings.discover)
+    m_timetable.joining = m_links.front()->GetMac().GetJoinBound() > 0;
+    if (m_environment.settings.tree < TreeKind::HOPS && !m_environment.settings.discover &&
+        !m_timetable.joining)
     {
-        EndSetUp();
-        return;
+        return EndSetUp();
     }
     m_busy = m_timetable.settingUp = true;
-    for (uint32_t node = 0; node < m_protocols.size(); ++node)
+    for (uint32_t node = 0; node < m_environment.sensors; ++node)
     {
-        m_links[node]->GetMac().Hold(Mac::SETUP);
-        m_protocols[node]->BeginProbing();
+        m_links[node]->GetMac().BeginSetUp();
+    }
+    if (!m_timetable.joining)
+    {
+        return Probe();
+    }
+    for (const auto& node : m_protocols)
+    {
+        node->BeginRouting();
+        m_links[node->GetNode()]->NoteRoutesChanged();
+    }
+    CheckJoining(0, NowNs());
+}
+
+void
+Upkeep::CheckJoining(size_t joined, int64_t since)
+{
+    size_t missing = 0;
+    for (uint32_t node = 0; node < m_environment.sensors; ++node)
+    {
+        const LinkLayer& link = *m_links[node];
+        const bool routed =
+            m_environment.settings.tree < TreeKind::HOPS || link.routes->GetDepth() >= 0;
+        missing += link.IsAlive() && !(routed && link.GetMac().GetTransceiver().joined);
+    }
+    const size_t count = m_environment.sensors - missing;
+    since = count > joined ? NowNs() : since;
+    if (const int64_t bound = m_links.front()->GetMac().GetJoinBound();
+        missing > 0 && NowNs() < since + bound)
+    {
+        At(NowNs() + bound / JOIN_CHECKS,
+           [=, this] { CheckJoining(std::max(count, joined), since); });
+        return;
+    }
+    m_timetable.joining = false;
+    m_protocols.empty() ? EndSetUp() : Probe();
+}
+
+void
+Upkeep::Probe()
+{
+    for (const auto& node : m_protocols)
+    {
+        node->BeginProbing();
     }
     At(NowNs() + m_environment.GetWakeTime() + Timetable::PROBES * m_timetable.probePeriod, [this] {
         for (const auto& node : m_protocols)
@@ -102,17 +173,10 @@ Upkeep::CheckSetUp()
 void
 Upkeep::EndSetUp()
 {
-    const bool held = std::exchange(m_timetable.settingUp, false);
+    m_timetable.settingUp = false;
     for (const auto& link : m_links)
     {
-        if (m_environment.settings.neverSleep || m_environment.settings.mac == MacKind::CSMA)
-        {
-            static_cast<ScheduledMac&>(link->GetMac()).StayOn();
-        }
-        if (held && link->GetNode() < m_environment.sensors)
-        {
-            link->GetMac().Release(Mac::SETUP);
-        }
+        link->GetMac().EndSetUp();
     }
     std::ranges::for_each(m_protocols, [](const auto& node) { node->EndSetUp(); });
     // Half a period keeps the windows away from epochs that start on whole periods.
@@ -145,7 +209,7 @@ Upkeep::PlanBeacons()
         }
         const LinkLayer& link = *m_links[node];
         const Transceiver& radio = link.GetMac().GetTransceiver();
-        const int loudDbm = link.txPowerDbm + std::lround(m_environment.settings.captureDb);
+        const int loudDbm = link.GetMac().powerDbm + std::lround(m_environment.settings.captureDb);
         const auto& hearers =
             radio.GetMedium()->GetHearers(radio, std::min(loudDbm, POWER_OFFSET - 1));
         uint64_t taken = heard[node];

@@ -5,26 +5,24 @@
 
 #include "wsn-windowed-tree.h"
 
-#include "ns3/wsn-scheduled-mac.h"
-
 namespace ns3::wsn
 {
 
 /**
  * Runs the set-up and then, on a schedule, opens one upkeep window per period for all nodes.
  *
- * The set-up ends once the tree has been still for a while. Like the slot schedule, that instant
- * is given to the nodes for free.
+ * In the set-up nodes join the MAC's network if it has one, probe their links, and let the tree
+ * settle. The instants at which these stages end are given to them for free.
  */
 class Upkeep
 {
   public:
     /// Does nothing if the settings need neither a tree protocol, discovery nor resynchronisation.
-    /// @p links are those of the sensors, and perhaps of a sink, all on a ScheduledMac.
+    /// @p links are those of the sensors, and perhaps of a sink.
     Upkeep(Environment& environment, std::vector<Ptr<LinkLayer>> links);
 
-    /// Each sensor's part, or none.
-    const std::vector<Ptr<TreeProtocol>>& GetProtocols() const { return m_protocols; }
+    /// Put a node's new link layer in the place of its old one, while nothing IsBusy.
+    void Replace(Ptr<LinkLayer> link);
 
     /// Begin the set-up, if there is one. @p onDone is called after it, and after each window or
     /// change.
@@ -46,6 +44,10 @@ class Upkeep
     std::vector<uint32_t> GetDiscovered(uint32_t node) const;
 
   private:
+    void AddProtocol(uint32_t node);
+    /// Go on once all have joined, or no more than @p joined have since a time.
+    void CheckJoining(size_t joined, int64_t since);
+    void Probe();
     void CheckSetUp();
     void EndSetUp();
     /// Give each parent a time in the window at which no other disturbs its neighbours.
@@ -58,7 +60,8 @@ class Upkeep
     Timetable m_timetable;
     std::vector<Ptr<LinkLayer>> m_links;
     std::vector<Ptr<TreeProtocol>> m_protocols;
-    /// The same, if they keep to windows.
+    std::vector<Ptr<TreeProtocol>> m_retired;
+    /// The protocols, if they keep to windows.
     std::vector<Ptr<WindowedTree>> m_nodes;
     std::vector<int64_t> m_beaconsAt;
     int64_t m_windowLength{0};

@@ -64,7 +64,7 @@ WindowedTree::OpenWindow(int64_t beaconAt)
     }
     if (IsParent())
     {
-        m_link.clock.After(opens + beaconAt, [this] { SendWindowBeacon(); });
+        m_link.GetClock().After(opens + beaconAt, [this] { SendWindowBeacon(); });
     }
     else if (m_beaconDue)
     {

@@ -31,6 +31,10 @@ enum class Activity : uint8_t
     OVERHEARING,
     IDLE,
     WAKE,
+    STROBE,    ///< ContikiMAC's further copies of a frame, and waiting for one.
+    CHECK,     ///< Its channel checks.
+    IDLE_CELL, ///< TSCH's listening in a cell before a frame begins, or in vain.
+    SCAN,
     SLEEP
 };
 
@@ -53,11 +57,14 @@ enum class Kind : uint8_t
     JOIN,
     JOIN_REPLY,
     ROUTES,
+    ENHANCED_BEACON,
+    KEEP_ALIVE,
     ASK,
-    NOTICE
+    NOTICE,
+    STROBE ///< A further copy of the frame before.
 };
 
-/// What became of a frame. From NO_CHANNEL_ACCESS on, it never went on the air.
+/// What became of a frame.
 enum class Fate : uint8_t
 {
     DELIVERED,
@@ -68,7 +75,8 @@ enum class Fate : uint8_t
     DEAD,
     NO_CHANNEL_ACCESS,
     QUEUE_FULL,
-    OUT_OF_TIME
+    OUT_OF_TIME,
+    NOT_JOINED
 };
 
 /// The part of the node API that a message came from.
@@ -97,9 +105,9 @@ enum class Part : uint8_t
 };
 
 constexpr int STATES = 6;
-constexpr int FATES = 9;
+constexpr int FATES = 10;
 /// A further fate, which only a journey can have.
-constexpr int NO_ROUTE = 9;
+constexpr int NO_ROUTE = 10;
 
 using Phase = uint16_t;
 constexpr Phase PHASE_SETUP = 0;
@@ -114,8 +122,10 @@ constexpr int POWER_LEVELS = 64;
 /// Where each part of a label begins when it is packed. The power takes the lowest bits.
 constexpr int STATE_SHIFT = 6;
 constexpr int ACTIVITY_SHIFT = 9;
-constexpr int PURPOSE_SHIFT = 12;
-constexpr int PHASE_SHIFT = 14;
+constexpr int PURPOSE_SHIFT = 13;
+constexpr int PHASE_SHIFT = 15;
+/// This bit marks an interval that is the sum of a state's time in many idle wake-ups.
+constexpr int SUMMED_SHIFT = 31;
 
 /// Why a radio is in its state.
 struct Cause
@@ -125,6 +135,13 @@ struct Cause
     Activity activity;
 
     bool operator==(const Cause&) const = default;
+
+    /// Whether the radio would spend this time even if nothing were ever sent.
+    bool IsStanding() const
+    {
+        return activity == Activity::SLEEP || activity == Activity::CHECK ||
+               activity == Activity::IDLE_CELL;
+    }
 
     Cause With(Activity other) const { return {phase, purpose, other}; }
 };

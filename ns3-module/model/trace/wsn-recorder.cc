@@ -44,7 +44,7 @@ Recorder::OnTxEnd(const Transmission& frame)
                 frame.tag.message->failure = arrival.fate;
             }
         }
-        if (arrival.fate == Fate::DELIVERED)
+        if (arrival.fate == Fate::DELIVERED && !frame.train)
         {
             CountFrame(arrival.node, row, arrival.addressed);
         }
@@ -59,11 +59,49 @@ Recorder::OnTxEnd(const Transmission& frame)
                                   arrival.addressed});
         }
     }
+    if (row.addressee == BROADCAST && row.kind == Kind::DATA)
+    {
+        broadcastsDue += row.addressees;
+        broadcastsCollided += counts[size_t(Fate::COLLIDED)];
+    }
+    const int64_t copies = frame.train ? frame.CountCopies() : 1;
+    if (copies > 1)
+    {
+        auto& traffic = Traffic(row.sender, row.phase);
+        traffic.framesSent += copies - 1;
+        traffic.strobeFrames += copies - 1;
+    }
     if (m_settings.keepTraces)
     {
         row.reached = std::exchange(counts[size_t(Fate::DELIVERED)], 0);
         row.fate = Fate(std::ranges::max_element(counts) - counts.begin());
         frames.push_back(row);
+        row.kind = Kind::STROBE;
+        row.addressees = row.reached = 0;
+        for (int64_t copy = 1; copy < copies; ++copy)
+        {
+            row.time += frame.train->period;
+            frames.push_back(row);
+        }
+    }
+}
+
+void
+Recorder::OnCopyEnd(const Transmission& copy)
+{
+    m_ended = &copy.tag;
+    for (const Arrival& arrival : copy.arrivals)
+    {
+        if (arrival.fate == Fate::DELIVERED && arrival.repeated)
+        {
+            auto& traffic = Traffic(arrival.node, copy.tag.row.phase);
+            traffic.framesReceived++;
+            traffic.strobeFrames++;
+        }
+        else if (arrival.fate == Fate::DELIVERED)
+        {
+            CountFrame(arrival.node, copy.tag.row, arrival.addressed);
+        }
     }
 }
 
@@ -271,6 +309,7 @@ Recorder::ClearRows()
     journeys.clear();
     messages.clear();
     intervals.clear();
+    wakeUps.clear();
     receptions.clear();
 }
 

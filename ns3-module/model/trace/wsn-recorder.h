@@ -42,9 +42,20 @@ class Recorder
         }
     }
 
+    void AddWakeUps(const WakeUpRow& row)
+    {
+        if (row.node < m_sensors)
+        {
+            wakeUps.push_back(row);
+        }
+    }
+
+    bool KeepsTraces() const { return m_settings.keepTraces; }
+
     /// For the medium's trace sources of these names.
     void OnTxBegin(const Transmission& frame);
     void OnTxEnd(const Transmission& frame);
+    void OnCopyEnd(const Transmission& copy);
 
     /// Count the frame that a node is being handed as new to it: a packet, and not a retry.
     void CountPacket(uint32_t node, bool completes);
@@ -74,7 +85,11 @@ class Recorder
     std::vector<MessageRow> messages;
     std::vector<JourneyRow> journeys;
     std::vector<IntervalRow> intervals;
+    std::vector<WakeUpRow> wakeUps;
     std::vector<ReceptionRow> receptions;
+    /// How often the agents' broadcasts were meant for a node, and how often they collided there.
+    int64_t broadcastsDue{0};
+    int64_t broadcastsCollided{0};
 
   private:
     struct Journey

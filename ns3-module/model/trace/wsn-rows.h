@@ -40,6 +40,7 @@ struct FrameRow
     Purpose purpose;
     Fate fate;
     int8_t powerDbm;
+    uint8_t channel; ///< 0 if it never went on the air.
 };
 
 struct MessageRow
@@ -77,6 +78,23 @@ struct IntervalRow
     int64_t duration;
     uint32_t node;
     uint32_t label;
+};
+
+/// So many idle wake-ups, a period apart.
+struct WakeUpRow
+{
+    int64_t time;
+    int64_t count;
+    double period;
+    uint32_t node;
+};
+
+/// A part of a wake-up, from the instant at which the radio goes on.
+struct StepRow
+{
+    int64_t offset;
+    int64_t duration;
+    State state;
 };
 
 struct ReceptionRow
@@ -121,6 +139,7 @@ struct TrafficRow
     int64_t askFrames;
     int64_t waitFrames;
     int64_t routeFrames;
+    int64_t strobeFrames;
 };
 
 struct LinkRow

@@ -68,7 +68,8 @@ struct MessageTag : SimpleRefCount<MessageTag>
                 .kind = kind,
                 .purpose = GetPurpose(attempt),
                 .fate = Fate::DELIVERED,
-                .powerDbm = powerDbm};
+                .powerDbm = powerDbm,
+                .channel = 0};
     }
 };
 
@@ -77,6 +78,8 @@ struct FrameTag
 {
     FrameRow row{};
     Ptr<MessageTag> message;
+    /// Under TSCH, the number of its slot.
+    int64_t asn{0};
 
     bool IsFor(uint32_t node) const
     {

@@ -84,6 +84,13 @@ Transceiver::SetCause(Cause cause)
 }
 
 void
+Transceiver::SetPhase(Phase phase)
+{
+    m_cause.phase = m_cause.IsStanding() ? phase : m_cause.phase;
+    m_meter->SetPhase(phase);
+}
+
+void
 Transceiver::SetChannel(uint8_t number)
 {
     NS_ABORT_MSG_IF(number < FIRST_CHANNEL || number > LAST_CHANNEL, "Channels run from 11 to 26");
@@ -131,8 +138,16 @@ Transceiver::Listen()
         Stop();
         awake = listening = true;
         Enter({m_cause, State::LISTEN});
+        m_medium->NoteListening(*this);
         m_user->OnListening();
     }
+}
+
+void
+Transceiver::Listen(Cause cause)
+{
+    m_cause = cause;
+    Listen();
 }
 
 void
@@ -155,44 +170,77 @@ Transceiver::Sleep()
 }
 
 void
+Transceiver::Follow(Phase phase, const Meter::Plan& plan)
+{
+    Stop();
+    awake = m_sending != nullptr;
+    m_meter->Follow(phase, plan);
+}
+
+void
 Transceiver::TurnAround(Cause cause)
 {
     Stop();
+    awake = alive;
     Enter({cause, State::TURNAROUND});
 }
 
 void
-Transceiver::Send(ByteView psdu, const FrameTag& tag)
+Transceiver::Send(ByteView psdu, const FrameTag& tag, int64_t period, int64_t copies)
 {
     if (alive)
     {
         Stop();
         Enter({tag.GetCause(), State::TX, tag.row.powerDbm},
               GetAirtime(psdu.size() - tag.row.payloadBytes));
-        m_sending = &m_medium->Send(*this, psdu, tag);
+        m_sending = &m_medium->Send(*this, psdu, tag, period, copies);
+    }
+}
+
+void
+Transceiver::StopTrain()
+{
+    if (m_sending && m_sending->train)
+    {
+        m_medium->Stop(*std::exchange(m_sending, nullptr));
     }
 }
 
 void
 Transceiver::OnSent()
 {
-    const FrameTag& tag = std::exchange(m_sending, nullptr)->tag;
-    const bool broadcast = tag.row.addressee == BROADCAST;
-    Enter({tag.GetCause().With(broadcast ? Activity::BACKOFF : Activity::ACK), State::TURNAROUND});
-    // Unless an ACK is due, a frame that begins just as the turnaround ends is missed, as in ns-3.
-    ListenAfter(TURNAROUND_TIME + (broadcast || tag.row.kind == Kind::ACK));
+    if (alive)
+    {
+        m_user->OnSent((m_sending->train ? m_sending : std::exchange(m_sending, nullptr))->tag);
+    }
+    else
+    {
+        m_sending = nullptr;
+    }
 }
 
 void
-Transceiver::OnLock(const Transmission& frame, bool addressed)
+Transceiver::OnLock(const Transmission& frame, const Arrival& arrival)
 {
     m_lastActivity = frame.end;
     m_loadUntil =
         std::min(std::max(m_loadUntil, frame.start) + CROWDED_SHARE * (frame.end - frame.start),
                  frame.start + 4 * CROWDED_TIME);
     const FrameRow& row = frame.tag.row;
-    Enter({addressed ? frame.tag.GetCause() : m_cause.With(Activity::OVERHEARING), State::RX},
-          GetAirtime(row.bytes - row.payloadBytes));
+    Cause cause = frame.tag.GetCause();
+    if (m_cause.activity == Activity::SCAN)
+    {
+        cause = m_cause;
+    }
+    else if (!arrival.addressed)
+    {
+        cause = (m_cause.IsStanding() ? cause : m_cause).With(Activity::OVERHEARING);
+    }
+    else if (arrival.repeated)
+    {
+        cause.activity = Activity::STROBE;
+    }
+    Enter({cause, State::RX}, GetAirtime(row.bytes - row.payloadBytes));
 }
 
 void
@@ -203,21 +251,26 @@ Transceiver::OnEnd(const Transmission& frame, bool decoded, double rssiDbm)
     {
         m_user->OnFrame(frame.GetPsdu(), rssiDbm, frame.tag);
     }
-    m_user->OnListening();
+    m_user->OnFrameEnd();
+}
+
+bool
+Transceiver::SensesEnergy(int64_t from, int64_t to) const
+{
+    return m_medium->GetPeakPowerW(*this, from, to) >= std::pow(10, (m_ccaDbm - 30) / 10);
 }
 
 bool
 Transceiver::IsChannelClear() const
 {
     const int64_t now = NowNs();
-    const double thresholdW = std::pow(10, (m_ccaDbm - 30) / 10);
     if (m_ccaMode == CcaMode::LOCK)
     {
         // LrWpanPhy misses a signal that ends during the assessment.
-        return !locked && m_medium->GetMeanPowerW(*this, now, now + 1) < thresholdW;
+        return !locked && !SensesEnergy(now, now + 1);
     }
     return !(m_ccaMode == CcaMode::FRAME && m_medium->IsPastDelimiter(*this)) &&
-           m_medium->GetMeanPowerW(*this, now - CCA_TIME, now) < thresholdW;
+           !SensesEnergy(now - CCA_TIME, now);
 }
 
 bool
@@ -232,11 +285,13 @@ Transceiver::Kill()
     NS_LOG_INFO("Node " << node << " dies");
     Stop();
     alive = awake = false;
+    wakesAt = NEVER;
     m_meter->Close();
     if (m_sending && m_sending->end > NowNs())
     {
         m_sending->cutShort = true;
     }
+    StopTrain();
 }
 
 void

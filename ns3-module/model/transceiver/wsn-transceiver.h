@@ -21,8 +21,17 @@ class Transceiver : public Object, public Port
     struct User
     {
         virtual ~User() = default;
-        /// The radio is listening again, after waking, sending or receiving.
-        virtual void OnListening() = 0;
+
+        /// The radio has begun to listen.
+        virtual void OnListening() {}
+
+        /// A signal begins in reach, no earlier than the port's wakesAt.
+        virtual void OnSignal(const Transmission&) {}
+
+        /// Its frame has left, or a train's first copy. The radio waits to be told what to do.
+        virtual void OnSent(const FrameTag& tag) = 0;
+        /// The frame that it was locked on has ended, after OnFrame if it was decoded.
+        virtual void OnFrameEnd() = 0;
         /// It has decoded a frame. The @p tag is for the traces alone.
         virtual void OnFrame(ByteView psdu, double rssiDbm, const FrameTag& tag) = 0;
     };
@@ -40,6 +49,8 @@ class Transceiver : public Object, public Port
 
     /// Say why the radio is on, or off, whenever it has no frame of its own to book to.
     void SetCause(Cause cause);
+    /// Book sleep and idle wake-ups to another phase.
+    void SetPhase(Phase phase);
     /// Change the channel, which loses any frame being received.
     void SetChannel(uint8_t number);
 
@@ -47,15 +58,27 @@ class Transceiver : public Object, public Port
     void Wake();
     /// Listen at once.
     void Listen();
+    void Listen(Cause cause);
+    void ListenAfter(int64_t delay);
     /// Switch off at once, which loses any frame being received.
     void Sleep();
-    /// Stop listening, to send after a turnaround.
+    /// The same, and go by a plan. The radio takes no frame until it is told to listen.
+    void Follow(Phase phase, const Meter::Plan& plan);
+    /// Be on but not listen, as between receiving and sending.
     void TurnAround(Cause cause);
-    /// Send a frame now, and then turn around and listen.
-    void Send(ByteView psdu, const FrameTag& tag);
+    /// Send a frame now. With a @p period, send up to so many @p copies, until StopTrain.
+    void Send(ByteView psdu, const FrameTag& tag, int64_t period = 0, int64_t copies = 1);
+    void StopTrain();
+    /// Whether the signals together reached the threshold between two recent times.
+    bool SensesEnergy(int64_t from, int64_t to) const;
     /// The verdict of a clear-channel assessment that ends now.
     bool IsChannelClear() const;
     void Kill();
+
+    /// Let go of the Meter, which a dead node's next radio takes over.
+    void Retire() { m_meter = CreateObject<Meter>(); }
+
+    int64_t GetWakeTime() const { return m_wakeTime.GetTimeStep(); }
 
     State GetState() const { return m_meter->GetLabel().state; }
 
@@ -69,12 +92,14 @@ class Transceiver : public Object, public Port
 
   private:
     void DoDispose() override;
-    void OnLock(const Transmission& frame, bool addressed) override;
+
+    void OnSignal(const Transmission& signal) override { m_user->OnSignal(signal); }
+
+    void OnLock(const Transmission& frame, const Arrival& arrival) override;
     void OnEnd(const Transmission& frame, bool decoded, double rssiDbm) override;
     void OnSent() override;
     /// Give up listening, and any step towards it.
     void Stop();
-    void ListenAfter(int64_t delay);
     void Enter(Label label, int64_t headerTime = 0);
 
     Cause m_cause{PHASE_MAIN, Purpose::DATA, Activity::IDLE};

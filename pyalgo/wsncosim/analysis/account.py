@@ -14,6 +14,7 @@ PACKET_PARTS = ("geometric", "topology", "unforeseen", "lost")
 #: What ``frames`` has beyond ``packets``, and the counter that each is read from.
 OVERHEADS = {
     "retries": "retry_frames",
+    "strobes": "strobe_frames",
     "acks": "ack_frames",
     "asking": "ask_frames",
     "waiting": "wait_frames",
@@ -22,13 +23,16 @@ OVERHEADS = {
     "overheard": "overheard_frames",
 }
 #: Those that only nodes which decide locally have.
-LOCAL_OVERHEADS = ("asking", "waiting", "routing")
+LOCAL_OVERHEADS = ("strobes", "asking", "waiting", "routing")
 #: The parts that add up to ``frames``.
 FRAME_PARTS = (*PACKET_PARTS, *OVERHEADS)
 #: Each joule has one of these causes.
-CAUSES = (*Activity.words()[: Activity.SLEEP], "retry", "control", "upkeep", "setup", "sleep")
+CAUSES = (
+    *(activity.name.lower() for activity in Activity if activity != Activity.SLEEP),
+    *("retry", "control", "upkeep", "setup", "sleep"),
+)
 #: The causes that grow with each packet.
-PER_PACKET = ("payload", "header", "ack", "backoff")
+PER_PACKET = ("payload", "header", "ack", "backoff", "strobe")
 
 _KEYS = ["node", "phase"]
 
@@ -36,13 +40,15 @@ _KEYS = ["node", "phase"]
 def with_cause(times: pd.DataFrame) -> pd.DataFrame:
     """Return the table ``radio`` or ``intervals`` with the column ``cause``.
 
-    All of the set-up is "setup", and all other sleep is "sleep". The remaining time has its purpose
-    as its cause if that is not "data", and otherwise its activity.
+    All of the set-up is "setup", and all other sleep and scanning are that. The remaining time has
+    its purpose as its cause if that is not "data", and otherwise its activity.
     """
-    codes = times["activity"].cat.set_categories(CAUSES).cat.codes
+    activities = times["activity"].cat.rename_categories(lambda name: name.replace(" ", "_"))
+    codes = activities.cat.set_categories(CAUSES).cat.codes
     for purpose in ("retry", "control", "upkeep"):
         codes = codes.mask(times["purpose"] == purpose, CAUSES.index(purpose))
-    codes = codes.mask(times["activity"] == "sleep", CAUSES.index("sleep"))
+    for activity in ("scan", "sleep"):
+        codes = codes.mask(activities == activity, CAUSES.index(activity))
     codes = codes.mask(times["phase"] == "setup", CAUSES.index("setup"))
     return times.assign(cause=pd.Categorical.from_codes(codes.to_numpy(), pd.Index(CAUSES)))
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import pandas as pd
+import pyarrow.compute as pc
 
 from wsncosim.labels import Fate
 from wsncosim.traces.parquet import batches
@@ -12,12 +13,15 @@ from wsncosim.traces.run import Run
 def frame_fates(run: Run, by: str | Sequence[str] = "phase") -> pd.DataFrame:
     """Count the frames of each fate, by other columns of ``frames``. It needs full traces.
 
-    A broadcast counts once, and as delivered only if all its addressees got it.
+    A broadcast counts once, and as delivered only if all its addressees got it. A train of
+    strobes counts once too.
     """
     keys = [by] if isinstance(by, str) else list(by)
     pieces = [
-        batch.group_by([*keys, "fate"], use_threads=False).aggregate([([], "count_all")])
-        for batch in batches(run.file("frames"), [*keys, "fate"])
+        batch.filter(pc.field("kind") != "strobe")
+        .group_by([*keys, "fate"], use_threads=False)
+        .aggregate([([], "count_all")])
+        for batch in batches(run.file("frames"), list({*keys, "fate", "kind"}))
     ]
     counts = pd.DataFrame(
         [row for piece in pieces for row in piece.to_pylist()],
@@ -31,5 +35,5 @@ def frame_fates(run: Run, by: str | Sequence[str] = "phase") -> pd.DataFrame:
 
 def link_fates(run: Run) -> "pd.Series[int]":
     """Count each fate over the whole run, a broadcast once for each addressee. Any run has this."""
-    totals = run.links[[fate.name.lower() for fate in Fate]].sum()
+    totals = run.links.reindex(columns=[fate.name.lower() for fate in Fate], fill_value=0).sum()
     return totals.set_axis(Fate.words())

@@ -31,7 +31,7 @@ class Repriced:
 
 def reprice(run: Run, profile: str | Path | Profile) -> Repriced:
     """Price a run for a built-in profile, a TOML file or a ``Profile``, without running it."""
-    new = load_profile(profile)
+    new = load_profile(profile, None, run.scenario["radio"].get("keep_oscillator", False))
     strongest = run.radio["power_dbm"][run.radio["state"] == "tx"].max()
     if strongest > new.max_power_dbm:
         raise InputError(

@@ -15,13 +15,42 @@ from wsncosim.traces.run import Run
 
 _COLUMNS = ["time_s", "duration_s", "node", "state"]
 _LOOK_AHEAD = 300
+_MOST_WAKE_UPS = 5_000_000
 
 
 def awake_between(run: Run, nodes: Sequence[NodeId], start_s: float, end_s: float) -> pd.DataFrame:
     """Return some nodes' intervals other than sleep that reach into a stretch of time."""
     pieces = list(_awake(run, nodes, start_s, end_s))
+    if "wake_ups" in run.tables:
+        pieces.append(idle_wake_ups(run, nodes, start_s, end_s))
     empty = pd.DataFrame(columns=_COLUMNS)
     return pd.concat(pieces, ignore_index=True) if pieces else empty
+
+
+def idle_wake_ups(run: Run, nodes: Sequence[NodeId], start_s: float, end_s: float) -> pd.DataFrame:
+    """Return the single intervals that the ``summed`` ones stand for, in a stretch of time."""
+    steps = pd.DataFrame(run.summary["wake_up"])
+    margin_s = steps["offset_s"].abs().max() + steps["duration_s"].max()
+    rows = run.table(
+        "wake_ups", filters=[("node", "in", list(nodes)), ("time_s", "<", end_s + margin_s)]
+    )
+    first, last = (
+        np.ceil((edge - rows["time_s"]) / rows["period_s"]).clip(0, rows["count"]).astype(int)
+        for edge in (start_s - margin_s, end_s + margin_s)
+    )
+    if (total := (last - first).sum()) > _MOST_WAKE_UPS:
+        raise InputError(f"{run.path}: this stretch has {total:,} wake-ups. Choose a shorter one.")
+    each = rows.loc[rows.index.repeat(last - first)]
+    numbers = first[each.index] + each.groupby(level=0).cumcount()
+    each = each.assign(time_s=each["time_s"] + numbers * each["period_s"]).sort_values(
+        ["node", "time_s"]
+    )
+    # Cells of two slotframes that meet in one slot are one wake-up.
+    each = each[~(each.groupby("node")["time_s"].diff() < 1e-4)]
+    parts = each.merge(steps, how="cross")
+    parts["time_s"] += parts["offset_s"]
+    within = (parts["time_s"] < end_s) & (parts["time_s"] + parts["duration_s"] > start_s)
+    return parts.loc[within, _COLUMNS]
 
 
 def busy_nodes(run: Run, most: int) -> list[NodeId]:
@@ -54,7 +83,10 @@ def _awake(
     known = set(run.nodes["node"].tolist())
     if strangers := [node for node in nodes if node not in known]:
         raise InputError(f"{run.path}: this run has no node {strangers[0]!r}.")
-    for batch in batches(run.file("intervals"), _COLUMNS, (start_s, end_s)):
+    summed = ["summed"] * ("wake_ups" in run.tables)
+    for batch in batches(run.file("intervals"), _COLUMNS + summed, (start_s, end_s)):
+        if summed:
+            batch = batch.filter(~pc.field("summed")).select(_COLUMNS)
         starts, durations = batch["time_s"].to_numpy(), batch["duration_s"].to_numpy()
         theirs = pc.is_in(batch["node"], pa.array(nodes, batch["node"].type)).to_numpy()
         piece = batch.filter(theirs & (starts < end_s) & (starts + durations > start_s)).to_pandas()

@@ -15,6 +15,7 @@ from wsncosim.labels import Service
 from wsncosim.layouts import MODE_AWAIT_ARRIVAL, MODE_AWAIT_SENT, MODE_LISTEN, EventKind
 from wsncosim.seeds import Stream, generator
 from wsncosim.settings import Scenario
+from wsncosim.topology.cells import plan_cells
 from wsncosim.topology.network import Network
 
 # An event is (kind, node, value, arrivals); ``wsn-events.h`` says what each kind means. Plain
@@ -126,6 +127,7 @@ class Backend(ABC):
         if scenario.radio.mac != "scheduled":
             shares = generator(scenario.seed, Stream.CLOCK).uniform(-0.5, 0.5, len(network))
             self.drifts = (shares * scenario.radio.clock_drift_ppm * 1e-6).tolist()
+        self.cells = plan_cells(network, scenario.tsch) if scenario.radio.mac == "tsch" else None
         #: The links that a tree can use: those that the set-up found, or else the graph's.
         self.links = network.neighbors
 
@@ -227,6 +229,9 @@ class ScheduledBackend(Backend):
 
 class LocalBackend(Backend):
     """One whose nodes can carry out calls by themselves, as ``wsn-call-layer.h`` describes."""
+
+    #: The longest that one frame takes over one hop on a quiet channel.
+    hop_time: int
 
     @abstractmethod
     def routes(self, node: int) -> list[int]:

@@ -19,6 +19,7 @@ STREAMS = {
     "messages": layouts.MESSAGE_ROW,
     "journeys": layouts.JOURNEY_ROW,
     "intervals": layouts.INTERVAL_ROW,
+    "wake_ups": layouts.WAKE_UP_ROW,
     "receptions": layouts.RECEPTION_ROW,
 }
 COUNTERS = tuple(layouts.TRAFFIC_ROW.names or ())[2:]
@@ -41,6 +42,14 @@ class Totals(NamedTuple):
     links: Array
     #: Each node and time of a death that only came to light in booking the last instants.
     deaths: Sequence[tuple[int, int]] = ()
+    #: The steps of an idle wake-up, as ``STEP_ROW``.
+    wake_up: Array = np.empty(0, layouts.STEP_ROW)
+    #: When each node first joined the MAC's network, from the first event; -1 if it never did.
+    joins: Sequence[int] = ()
+    #: The share of the agents' broadcasts that collided at their addressees; NaN without any.
+    collided: float = float("nan")
+    #: How many events ns-3 ran.
+    events: int | None = None
 
 
 def places(*names: str) -> list[int]:

@@ -1,5 +1,6 @@
 """Reads measured links, static or changing, and neighbour graphs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -34,12 +35,30 @@ class Links:
 
 def read_links(path: FilePath, *, channel: int | None = None) -> Links:
     """Read one channel of a table of delivery ratios or of a K7 trace, or a TOSSIM topology."""
+    return read_channels(path, [channel])[0]
+
+
+def read_channels(path: FilePath, channels: Sequence[int | None]) -> list[Links]:
+    """Read some channels on one time base; or the links once, if the file names no channels."""
     table = read_table(path, short_rows=True)
     if not table.has_header and matches(table.column(0).cells, "^(gain|noise)$").all():
-        return _tossim(table)
+        return [_tossim(table)]
     if table.has_header:
         table.refuse_short_rows()
     table = _titled(table, ["sender", "receiver", "pdr"])
+    if len(channels) > 1 and np.isnan(_channels(table)).all():
+        channels = [None]
+    parts = [_read_channel(table, channel) for channel in channels]
+    first = min(start for _, start in parts)
+    # Each channel's first values hold from the beginning.
+    return [
+        replace(links, time_s=links.time_s + (links.time_s > 0) * (start - first))
+        for links, start in parts
+    ]
+
+
+def _read_channel(table: Table, channel: int | None) -> tuple[Links, float]:
+    """Return a channel's links, and the time in the file at which they begin."""
     notes = list(table.notes)
     is_k7 = table.find("tx_count") or any(line.startswith("{") for line in table.preamble)
     table = _on_channel(table, channel, notes)
@@ -59,7 +78,8 @@ def read_links(path: FilePath, *, channel: int | None = None) -> Links:
     links = from_codes * len(to_ids) + to_codes
     clock = table.time()
     times = clock.seconds() if clock else np.zeros(len(table))
-    times = times - times.min()
+    start = float(times.min())
+    times = times - start
     kept = _without_repeats(table, links, times, pdr)
     links, times, pdr, rssi = links[kept], times[kept], pdr[kept], rssi[kept]
     if is_k7 and pdr.all() and (sweeps := k7.complete(from_codes[kept], links, times)):
@@ -81,7 +101,7 @@ def read_links(path: FilePath, *, channel: int | None = None) -> Links:
     if set(zip(sender, receiver, strict=True)).isdisjoint(zip(receiver, sender, strict=True)):
         notes.append("No link has a row for its way back, so all links are one-way.")
     pdr, rssi = np.append(pdr, 0.0)[source], np.append(rssi, np.nan)[source]
-    return Links(sender, receiver, times[order], pdr[order], rssi[order], notes)
+    return Links(sender, receiver, times[order], pdr[order], rssi[order], notes), start
 
 
 def _tossim(table: Table) -> Links:
@@ -140,19 +160,20 @@ def _between_two_nodes(table: Table, notes: list[str]) -> Table:
     return table.where(~loops)
 
 
+def _channels(table: Table) -> Floats:
+    """Return each row's channel, or NaN for all."""
+    if not (column := table.find("channel", "channels", "chan", "ch")):
+        return np.full(len(table), np.nan)
+    channels = replace(column, cells=pc.utf8_trim(column.cells, "[]")).numbers(allow_missing=True)
+    column.refuse(channels % 1 > 0, "is not a channel number")
+    return np.where(channels == -1, np.nan, channels)  # TSCH-Sim writes -1 for all
+
+
 def _on_channel(table: Table, channel: int | None, notes: list[str]) -> Table:
-    column = table.find("channel", "channels", "chan", "ch")
-    channels = np.empty(0)
-    if column:
-        channels = replace(column, cells=pc.utf8_trim(column.cells, "[]")).numbers(
-            allow_missing=True
-        )
-        channels[channels == -1] = np.nan  # which TSCH-Sim writes for all
-    if column is None or np.isnan(channels).all():
+    if np.isnan(channels := _channels(table)).all():
         if channel is not None:
             notes.append(f"The links name no channel, so they are used for channel {channel}.")
         return table
-    column.refuse(channels % 1 > 0, "is not a channel number")
     found, counts = np.unique(channels[~np.isnan(channels)], return_counts=True)
     measured = [int(number) for number in found]
     if channel is None:

@@ -24,13 +24,17 @@ CAUSE_COLORS = {
     "overhearing": style.PINK,
     "idle": style.ORANGE,
     "wake": style.YELLOW,
+    "strobe": "#a33a86",
+    "check": "#c9b458",
+    "idle_cell": "#e8c8a0",
+    "scan": "#5c6b2e",
     "retry": style.RED,
     "control": "#1b6f6a",
     "upkeep": "#7b5ea7",
     "setup": "#8c6d4f",
     "sleep": style.GREY,
 }
-_FATE_COLORS = dict(zip(Fate.words()[1:], style.COLORS, strict=True))
+_FATE_COLORS = dict(zip(Fate.words()[1:], [*style.COLORS, "#7b5ea7"], strict=True))
 _MAX_NAMED_NODES = 60
 _MAX_ROWS = 30
 
@@ -43,7 +47,7 @@ def causes(run: Run, phase: str | None = None, ax: Axes | None = None) -> Axes:
         ax.barh(rows, sums, color=[CAUSE_COLORS[cause] for cause in sums.index])
         for row, joules, share in zip(rows, sums, sums / sums.sum(), strict=True):
             label_point(ax, joules, row, f"{quantity(joules, 'J')}, {percent(share)}")
-        ax.set_yticks(rows, list(sums.index))
+        ax.set_yticks(rows, [cause.replace("_", " ") for cause in sums.index])
         ax.set(xlabel="energy of all nodes (J)", xlim=(0, 1.3 * max(sums, default=0) or 1))
         ax.invert_yaxis()
         plain_ticks(ax.xaxis)

@@ -32,6 +32,7 @@ _STEPS = {
     "lost": "lost",
     "packets": "packets counted",
     "retries": "retries",
+    "strobes": "further strobes",
     "acks": "ACKs",
     "asking": "asking",
     "waiting": "waiting",
@@ -48,6 +49,8 @@ def gap_steps(run: Run, ax: Axes | None = None) -> Axes:
     steps = sums[list(_STEPS)].dropna()
     if run.mac == "scheduled":
         steps = steps.drop(list(LOCAL_OVERHEADS))
+    elif run.mac != "contikimac":
+        steps = steps.drop("strobes")
     parts = steps[steps.index.isin([*PACKET_PARTS, *OVERHEADS])]
     starts = (parts.cumsum() - parts).reindex(steps.index, fill_value=0.0)
     is_level = steps.index.isin(["geometric", "packets", "frames"])

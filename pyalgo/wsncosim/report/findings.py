@@ -19,6 +19,10 @@ _CAUSES = {
     "overhearing": "overhearing",
     "idle": "idle listening",
     "wake": "waking",
+    "strobe": "strobing",
+    "check": "channel checks",
+    "idle_cell": "idle cells",
+    "scan": "scanning",
     "retry": "retries",
     "control": "asking and waiting",
     "upkeep": "network upkeep",
@@ -42,6 +46,11 @@ def _outcome(run: Run) -> Iterator[str]:
         f"radio energy in {duration(run.duration_s - setup_s)}"
         + (f", after {quantity(setup_j, 'J')} to set up the network." if setup_j else ".")
     )
+    if run.mac == "scheduled" and not run.always_on:
+        yield (
+            "These joules are a best case: the radios slept on a schedule that real motes do not "
+            "get for free."
+        )
     if names := run.summary["task_metrics"]:
         value = metrics[names[0]]
         yield f"The task's {names[0]} is {'not known' if value is None else number(value)}."
@@ -82,13 +91,11 @@ def _energy(gap: pd.DataFrame) -> Iterator[str]:
     if not joules.any():
         return
     yield f"The energy went above all to {_largest(joules)}."
-    standing = [_CAUSES["sleep"], _CAUSES["upkeep"]]
+    standing = [_CAUSES[cause] for cause in ("sleep", "check", "idle_cell", "upkeep")]
     traffic = joules.drop(standing)
     if 0 < traffic.sum() < joules.sum() / 2:
-        yield (
-            f"The {quantity(traffic.sum(), 'J')} beyond sleep and upkeep went to "
-            f"{_largest(traffic)}."
-        )
+        beyond = listed([name for name in standing if joules[name]])
+        yield (f"The {quantity(traffic.sum(), 'J')} beyond {beyond} went to {_largest(traffic)}.")
 
 
 def _largest(joules: "pd.Series[float]") -> str:

@@ -173,8 +173,8 @@ def _causes(run: Run, gap: pd.DataFrame) -> _Blocks:
         yield page.paragraph("No energy was used after the set-up.")
         return
     caption = (
-        "After the set-up. Every joule has one cause: payload, header, ack, backoff, overhearing, "
-        "idle and wake are those of first attempts at data. The others include their own."
+        "After the set-up. Every joule has one cause. Retries, control and upkeep include their "
+        "own frames, ACKs, listening and waking."
     )
     yield _Figure("causes", plots.causes(run), caption)
     yield _Figure("node_causes", plots.node_causes(run), "The same for each node.")
@@ -200,7 +200,11 @@ def _timeline(run: Run) -> _Blocks:
         yield page.paragraph('A timeline needs a run with traces.level = "full".')
     elif share:
         caption = "A busy moment of the busiest node, and the nodes it hears most. Blank is sleep."
-        yield _Figure("timeline", plots.timeline(run), caption)
+        yield _Figure(
+            "timeline",
+            plots.timeline(run, duration_s=0.5 if run.summary["wake_up"] else 0.1),
+            caption,
+        )
 
 
 def _losses(run: Run) -> _Blocks:

@@ -19,7 +19,7 @@ from wsncosim import __version__
 from wsncosim.algorithms.interface import Algorithm, Study
 from wsncosim.algorithms.parameters import signature
 from wsncosim.errors import InputError
-from wsncosim.labels import NETWORK_PHASES
+from wsncosim.labels import NETWORK_PHASES, State
 from wsncosim.runner import delivery, hooks, packets, remarks
 from wsncosim.runner.figures import Figures
 from wsncosim.runner.repeatable import repeatable
@@ -274,6 +274,12 @@ def _head(
         "root": study.network.ids[study.network.root],
         "duration_s": (totals.setup + totals.end) / SECOND,
         "setup_s": totals.setup / SECOND,
+        "events": totals.events,
+        "wake_up": [
+            {"state": State.words()[state], "offset_s": at / SECOND, "duration_s": length / SECOND}
+            for at, length, state in totals.wake_up.tolist()
+            if length
+        ],
     }
 
 

@@ -54,6 +54,7 @@ class Figures:
         count, tree = len(network), simulation.main_tree
         depths = np.array(tree.depths if tree else [-1] * count)
         died = np.array([self._world.routing.dead.get(node, np.nan) for node in range(count)])
+        joins = np.array(simulation.totals.joins or [-1] * count)
         columns = {
             "node": self._ids(np.arange(count)),
             "parent": self._ids(np.array(tree.parents if tree else [-1] * count)),
@@ -75,6 +76,8 @@ class Figures:
             "setup_energy_j": numbers(self._by_node(self._joules * self._setup)),
             "task_energy_j": numbers(self._by_node(self._joules * ~self._setup)),
             "awake_energy_j": numbers(self._by_node(self._joules * self._own_traffic)),
+            "duty_cycle": numbers(self._duty_cycles(), np.isfinite(self._duty_cycles())),
+            "join_s": seconds(joins, joins >= 0),
             "died_s": seconds(died, np.isfinite(died)),
             "status": texts([task.status for task in simulation.tasks]),
         }
@@ -123,13 +126,11 @@ class Figures:
             total = comparison.total(level)
             metrics[f"{name}packets"] = None if total is None else total.sum()
             metrics[f"max_{name}packets"] = None if total is None else total.max()
-        running = self._seconds * ~self._setup
-        on = ~np.isin(self._state, [State.SLEEP, State.WAKE])
-        lived, awake = self._by_node(running), self._by_node(running * on)
+        shares = self._duty_cycles()
         return metrics | {
             "frames": counts(simulation, "frames_sent").sum(),
             "delivery": delivery,
-            "duty_cycle": np.mean(awake[lived > 0] / lived[lived > 0]) if lived.any() else None,
+            "duty_cycle": np.nanmean(shares) if np.isfinite(shares).any() else None,
             "first_death_s": min(emptied.values()) / SECOND if emptied else None,
             "partition_s": self._partition_s(),
         }
@@ -139,6 +140,12 @@ class Figures:
             name.removesuffix("_s"): float(self._joules[np.isin(self._state, states)].sum())
             for name, states in _STATE_COLUMNS.items()
         }
+
+    def _duty_cycles(self) -> Floats:
+        """Return each node's share of time on after the set-up; NaN if it had none."""
+        running = self._seconds * ~self._setup
+        lived, on = self._by_node(running), ~np.isin(self._state, [State.SLEEP, State.WAKE])
+        return np.asarray(self._by_node(running * on) / np.where(lived > 0, lived, np.nan))
 
     def _by_node(self, values: Floats) -> Floats:
         return np.bincount(self._nodes, values, len(self._world.network)).astype(float)

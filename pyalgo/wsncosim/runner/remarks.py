@@ -1,6 +1,6 @@
 """What a run's user should be told: who was left out, and what the simulation gave for free."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from wsncosim.labels import Service
 from wsncosim.runner import unused
@@ -17,6 +17,11 @@ def notes(simulation: Simulation, measured_phase: str | None) -> list[str]:
         "Without a neighbour": [
             n for n, others in enumerate(world.network.neighbors) if not others
         ],
+        "Never joined the TSCH network, and scanned throughout": [
+            node
+            for node, at in enumerate(simulation.totals.joins)
+            if at < 0 and world.backend.cells
+        ],
         "Died": list(dead),
         "The set-up alone, before time 0, emptied the battery": [
             node for node, at in dead.items() if at < 0
@@ -32,10 +37,29 @@ def notes(simulation: Simulation, measured_phase: str | None) -> list[str]:
             f"to {log.longest_wait / SECOND:.6g} s apart. They slept until all had come, "
             "which real nodes could not know without frames."
         )
+    said += _on_the_mac(simulation)
     said += unused.notes(simulation)
     if measured_phase and measured_phase not in world.phases:
         said.append(f"No packets are counted: no agent entered measured_phase '{measured_phase}'.")
     return said
+
+
+def _on_the_mac(simulation: Simulation) -> Iterator[str]:
+    scenario, network = simulation.world.backend.scenario, simulation.world.network
+    collided, threshold = simulation.totals.collided, scenario.contikimac.cca_dbm
+    if scenario.radio.mac == "tsch" and not scenario.tsch.broadcast_cells and collided >= 0:
+        yield (
+            f"{'Most broadcasts were lost. ' * (collided > 0.5)}All broadcasts share one TSCH "
+            f"cell, where {collided:.0%} collided. tsch.broadcast_cells = true gives each node its "
+            "own, which is quicker and so often cheaper."
+        )
+    if scenario.radio.mac == "contikimac" and threshold is not None:
+        links = [(node, other) for node, others in enumerate(network.neighbors) for other in others]
+        if weak := sum(network.rssi_dbm(a, b, network.powers_dbm[a]) < threshold for a, b in links):
+            yield (
+                f"{weak:,} of the graph's {len(links):,} directed links lie below "
+                f"contikimac.cca_dbm, and cannot wake their receivers."
+            )
 
 
 def unreachable(simulation: Simulation) -> list[int]:
@@ -52,11 +76,19 @@ def assumptions(simulation: Simulation) -> list[str]:
     scheduled = radio.mac == "scheduled"
     slotted = scheduled and bool(simulation.log.calls)
     turns = any(service == Service.TURNS for _, service in simulation.log.calls)
+    cells, tsch = backend.cells, backend.scenario.tsch
+    source = "a colouring of the network" if cells and cells.reused else "its id"
     routed = simulation.world.routing.in_use
     gifts = {
         "All nodes share one clock.": scheduled,
         "All agents start at one instant, when the set-up has ended. From then on their clocks "
         "drift apart.": not scheduled,
+        "Nodes know when each stage of the set-up ends.": not scheduled
+        and simulation.totals.setup > 0,
+        "All nodes start joined to the TSCH network, and in step.": bool(cells)
+        and tsch.start_joined,
+        f"Each node owns a TSCH cell, in a slotframe of {cells and cells.length}. Its slot "
+        f"follows from {source}, and its neighbours know it.": bool(cells) and tsch.owns_cells,
         "Nodes know their places in the order of parallel turns.": turns and not scheduled,
         "Each node knows which nodes lie below each of its children.": scheduled and routed,
         "Nodes know the slot schedule, which follows from the tree, the graph and the sizes of the "

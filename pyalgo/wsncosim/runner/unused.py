@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from wsncosim.macs import DUTY_CYCLED
 from wsncosim.runner.simulation import Simulation
 from wsncosim.settings import Scenario
 from wsncosim.timing import SECOND
@@ -49,11 +50,21 @@ def _without_effect(scenario: Scenario) -> Iterator[str]:
             "radio.shadowing_db radio.fading_m radio.stock_channel radio.max_backoffs",
         ),
         ("without radio.battery_j", not batteries, "radio.mains stop.first_death"),
-        ("on radios that never sleep", radio.sleep == "never", "radio.sleep_mode"),
+        (
+            "on radios that never sleep",
+            radio.mac == "csma" or (radio.mac, radio.sleep) == ("scheduled", "never"),
+            "radio.sleep_mode radio.keep_oscillator",
+        ),
         (
             f"on the MAC {radio.mac}",
             radio.mac != "scheduled",
-            "radio.sleep radio.sleep_mode radio.slots radio.repair_rounds radio.upkeep_period_s",
+            "radio.sleep radio.slots radio.repair_rounds radio.upkeep_period_s",
+        ),
+        (
+            f"on the MAC {radio.mac}, which has a table of its own",
+            radio.mac in DUTY_CYCLED,
+            "radio.min_backoff_exponent radio.max_backoff_exponent radio.max_backoffs "
+            "radio.max_retries",
         ),
         ("without a tree", radio.tree == "none", "radio.max_children"),
         ("on measured links", measured, "radio.path_loss_exponent"),

@@ -258,7 +258,7 @@ class Scheduler:
         until = timers[0][0] if timers and timers[0][0] < limit else limit
         if until == timing.NEVER:
             if self._transport.is_working() or backend.busy():
-                until = backend.now + timing.SECOND
+                until = (backend.now // timing.SECOND + 1) * timing.SECOND
             elif not self._an_end_is_coming():
                 others = itertools.chain(*self._others.values())
                 raise DeadlockError(describe_deadlock([*self.tasks, *others], backend.now))

@@ -21,6 +21,7 @@ from wsncosim.settings import (
     Scenario,
 )
 from wsncosim.topology import graphs, layouts
+from wsncosim.topology.cells import check_radio
 from wsncosim.topology.channel import MeasuredLinks, PathLoss, fit_path_loss, read_measured
 from wsncosim.topology.graphs import Graph
 from wsncosim.topology.network import HARMLESS_BELOW_SENSITIVITY_DB, Network
@@ -34,7 +35,7 @@ MAX_COORDINATE_M = 1e9
 def build_network(scenario: Scenario, notes: list[str]) -> Network:
     """Return the scenario's network, and add to ``notes`` what its user should know of it."""
     settings, radio = scenario.network, scenario.radio
-    profile = load_profile(radio.profile, radio.sleep_mode)
+    profile = load_profile(radio.profile, radio.sleep_mode, radio.keep_oscillator)
     powers = {f"node_power_dbm.{id_}": dbm for id_, dbm in radio.node_power_dbm.items()}
     powers["tx_power_dbm"] = radio.tx_power_dbm
     strongest, power_dbm = max(powers.items(), key=lambda item: item[1])
@@ -50,7 +51,7 @@ def build_network(scenario: Scenario, notes: list[str]) -> Network:
         settings.range_m, radio.path_loss_exponent, radio.shadowing_db, radio.channel == "disk"
     )
     if table := radio.links or radio.rssi:
-        channel, _, file_notes = read_measured(table, radio.links_channel, index)
+        channel, _, file_notes = read_measured(table, _channels(scenario), index)
         notes.extend(file_notes)
         if radio.rssi and positions is not None:
             channel = fit_path_loss(positions, channel, table)
@@ -78,7 +79,15 @@ def build_network(scenario: Scenario, notes: list[str]) -> Network:
     if settings.root is not None and settings.root not in index:
         raise InputError(f"network.root: the network has no node {settings.root!r}.")
     root = 0 if settings.root is None else index[settings.root]
-    return Network(ids, positions, root, neighbors, channel, radio, profile)
+    network = Network(ids, positions, root, neighbors, channel, radio, profile)
+    check_radio(scenario, network)
+    return network
+
+
+def _channels(scenario: Scenario) -> Sequence[int | None]:
+    if scenario.radio.mac == "tsch" and scenario.radio.links:
+        return sorted(set(scenario.tsch.channels))
+    return [scenario.radio.links_channel]
 
 
 def _place(scenario: Scenario, notes: list[str]) -> tuple[list[NodeId], Floats | None]:
@@ -107,7 +116,7 @@ def _place(scenario: Scenario, notes: list[str]) -> tuple[list[NodeId], Floats |
                 "with the header id,lat,lon if they are, or id,x_m,y_m if they are metres."
             )
     elif radio.links and not (settings.layout or settings.nodes):
-        ids, positions = read_measured(radio.links, radio.links_channel, None)[1], None
+        ids, positions = read_measured(radio.links, _channels(scenario), None)[1], None
     else:
         positions = _draw([settings], scenario.seed)[1]
         ids = list(range(len(positions)))

@@ -1,6 +1,6 @@
 """How signals fall off with distance, or what was measured between pairs of nodes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,11 +45,13 @@ class MeasuredLinks:
     time_s: Floats
     pdr: Floats
     rssi_dbm: Floats
+    #: The channel that each row holds on; 0 for all.
+    channel: Ints
 
     def both_ways(self) -> dict[tuple[int, int], float]:
-        """Return, for each pair heard at all, its worse direction's delivery ratio over time."""
+        """Return, for each pair heard at all, its worse direction's mean delivery ratio."""
         links, inverse = np.unique(
-            np.column_stack([self.sender, self.receiver]), axis=0, return_inverse=True
+            np.column_stack([self.sender, self.receiver, self.channel]), axis=0, return_inverse=True
         )
         order = np.lexsort((self.time_s, inverse.ravel()))
         link, start = inverse.ravel()[order], self.time_s[order]
@@ -57,27 +59,36 @@ class MeasuredLinks:
         end = start.max() * (1 + 1 / max(len(np.unique(start)) - 1, 1)) or 1.0
         held_s = np.where(np.append(np.diff(link) == 0, False), np.roll(start, -1), end) - start
         means = np.bincount(link, self.pdr[order] * held_s) / np.bincount(link, held_s)
-        one_way = {(a, b): mean for (a, b), mean in zip(links.tolist(), means, strict=True) if mean}
+        one_way: dict[tuple[int, int], float] = {}
+        for (a, b, _), mean in zip(links.tolist(), means / len(set(links[:, 2])), strict=True):
+            if mean:
+                one_way[a, b] = one_way.get((a, b), 0.0) + mean
         return {(a, b): min(pdr, one_way.get((b, a), 0.0)) for (a, b), pdr in one_way.items()}
 
 
 def read_measured(
-    path: str, channel: int | None, index: Mapping[NodeId, int] | None
+    path: str, channels: Sequence[int | None], index: Mapping[NodeId, int] | None
 ) -> tuple[MeasuredLinks, list[NodeId], list[str]]:
     """Return a file's links among the nodes of ``index`` (default: all), its ids, and notes."""
-    from wsncosim.data.links import read_links
+    from wsncosim.data.links import read_channels
 
-    table = read_links(Path(path), channel=channel)
-    ids = sorted({*table.sender, *table.receiver}, key=lambda id_: (isinstance(id_, str), id_))
+    tables = read_channels(Path(path), channels)
+    senders = [id_ for table in tables for id_ in table.sender]
+    receivers = [id_ for table in tables for id_ in table.receiver]
+    ids = sorted({*senders, *receivers}, key=lambda id_: (isinstance(id_, str), id_))
     if index is None:
         index = {id_: number for number, id_ in enumerate(ids)}
-    sender = np.array([index.get(id_, -1) for id_ in table.sender])
-    receiver = np.array([index.get(id_, -1) for id_ in table.receiver])
+    sender = np.array([index.get(id_, -1) for id_ in senders])
+    receiver = np.array([index.get(id_, -1) for id_ in receivers])
     known = (sender >= 0) & (receiver >= 0)
     if not known.any():
         raise InputError(f"{path}: no link joins two nodes of this network. Do the ids match?")
-    columns: tuple[Array, ...] = (sender, receiver, table.time_s, table.pdr, table.rssi_dbm)
-    return MeasuredLinks(*(column[known] for column in columns)), ids, table.notes
+    values = np.hstack([[table.time_s, table.pdr, table.rssi_dbm] for table in tables])
+    numbers = [channel or 0 for channel in channels] if len(tables) > 1 else [0]
+    channel = np.repeat(numbers, [len(table.pdr) for table in tables])
+    columns: tuple[Array, ...] = (sender, receiver, *values, channel)
+    notes = list(dict.fromkeys(note for table in tables for note in table.notes))
+    return MeasuredLinks(*(column[known] for column in columns)), ids, notes
 
 
 def fit_path_loss(positions: Floats, links: MeasuredLinks, source: str) -> PathLoss:

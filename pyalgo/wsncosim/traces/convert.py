@@ -9,6 +9,7 @@ from wsncosim.arrays import Array, Ints
 from wsncosim.backends import rows
 from wsncosim.data.ids import NodeId
 from wsncosim.labels import Activity, Fate, Kind, Purpose, Service, State, unpack_label
+from wsncosim.layouts import SUMMED_SHIFT
 from wsncosim.traces.columns import NodeColumn, numbers, seconds, words
 
 HOPS = ("unicast", "broadcast", "to sink", "from sink")
@@ -36,7 +37,8 @@ class Converter:
             purpose=words(chunk["purpose"], Purpose.words()),
             message=numbers(chunk["message"], chunk["message"] != rows.NO_MESSAGE),
             **_counts(chunk, counts),
-            on_air=numbers(chunk["fate"] < Fate.NO_CHANNEL_ACCESS),
+            on_air=numbers(chunk["channel"] > 0),
+            channel=numbers(chunk["channel"].astype(np.int64), chunk["channel"] > 0),
             fate=words(chunk["fate"], Fate.words()),
             **_counts(chunk, ("addressees", "reached")),
         )
@@ -71,9 +73,18 @@ class Converter:
 
     def intervals(self, chunk: Array) -> pa.Table:
         table = self.radio(chunk).add_column(0, "time_s", seconds(chunk["time"]))
+        table = table.append_column("summed", numbers(chunk["label"] >= 1 << SUMMED_SHIFT))
         # This is by far the largest table, and it is quicker to write if it can have no gaps.
         return pa.Table.from_arrays(
             table.columns, schema=pa.schema([field.with_nullable(False) for field in table.schema])
+        )
+
+    def wake_ups(self, chunk: Array) -> pa.Table:
+        return _table(
+            time_s=seconds(chunk["time"]),
+            node=self.ids(chunk["node"]),
+            period_s=seconds(chunk["period"]),
+            count=numbers(chunk["count"]),
         )
 
     def receptions(self, chunk: Array) -> pa.Table:
@@ -88,7 +99,8 @@ class Converter:
         )
 
     def radio(self, times: Array) -> pa.Table:
-        phase, purpose, activity, state, power_dbm = unpack_label(times["label"].astype(np.int32))
+        labels = times["label"].astype(np.int32) & (1 << SUMMED_SHIFT) - 1
+        phase, purpose, activity, state, power_dbm = unpack_label(labels)
         return _table(
             node=self.ids(times["node"]),
             phase=words(phase, self.phases),

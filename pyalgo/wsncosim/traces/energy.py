@@ -16,9 +16,8 @@ def is_own_traffic(mac: str, phase: str, purpose: str, activity: str, state: str
 
     Only on a schedule do the agents decide when a radio listens.
     """
-    standing = (
-        purpose == "upkeep" or state == "sleep" or (activity == "idle" and mac != "scheduled")
-    )
+    idle = activity in ("idle", "check", "idle cell") and mac != "scheduled"
+    standing = idle or purpose == "upkeep" or state == "sleep"
     return phase not in NETWORK_PHASES and not standing
 
 

@@ -23,6 +23,7 @@ _KEPT_BY = {
     "frames": 'traces.level = "full"',
     "messages": 'traces.level = "full"',
     "intervals": 'traces.level = "full"',
+    "wake_ups": 'traces.level = "full" on ContikiMAC or TSCH',
     "journeys": "a wsncosim later than 0.1.0",
     "receptions": "traces.receptions = true",
 }
@@ -52,6 +53,7 @@ class Run:
     frames = _table("frames")
     messages = _table("messages")
     intervals = _table("intervals")
+    wake_ups = _table("wake_ups")
     receptions = _table("receptions")
 
     def __init__(self, path: Path, summary: dict[str, Any]) -> None:
@@ -87,7 +89,8 @@ class Run:
     @property
     def always_on(self) -> bool:
         """Whether the radios never slept."""
-        return self.mac == "csma" or self.summary["scenario"]["radio"]["sleep"] == "never"
+        never = self.summary["scenario"]["radio"]["sleep"] == "never"
+        return self.mac == "csma" or (self.mac == "scheduled" and never)
 
     @property
     def profile(self) -> Profile:

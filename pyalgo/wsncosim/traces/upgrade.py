@@ -77,10 +77,14 @@ _OLD_MEANINGS = (
 def upgrade_nodes(run: "Run", nodes: "pd.DataFrame") -> "pd.DataFrame":
     """Add the later columns. A sweep's run without ``radio`` cannot tell its awake joules."""
     nodes["task_energy_j"] = nodes["energy_j"] - nodes["setup_energy_j"]
-    nodes["awake_energy_j"] = math.nan
+    nodes["awake_energy_j"] = nodes["duty_cycle"] = nodes["join_s"] = math.nan
     if "radio" in run.tables:
         awake = own_traffic(run.radio, run.mac).groupby("node")["energy_j"].sum()
         nodes["awake_energy_j"] = awake.reindex(nodes["node"], fill_value=0.0).to_numpy()
+        after = run.radio[run.radio["phase"] != "setup"]
+        on = after["duration_s"] * ~after["state"].isin(["sleep", "wake"])
+        shares = on.groupby(after["node"]).sum() / after.groupby("node")["duration_s"].sum()
+        nodes["duty_cycle"] = shares.reindex(nodes["node"]).to_numpy()
     return nodes
 
 
@@ -103,6 +107,8 @@ def upgrade_summary(run: "Run") -> None:
         "died": nodes["node"][nodes["died_s"].notna()].tolist(),
         "recurring_phases": _RECURRING.get(algorithm),
         "functions": {},
+        "events": None,
+        "wake_up": [],
     }
     lossy = metrics["delivery"] is not None and metrics["delivery"] < 1
     if lossy or summary["died"] or summary["unreachable"] or run.scenario["failures"]:

@@ -9,8 +9,7 @@ from pydantic import Field
 from wsncosim.algorithms.clustering.params import MAX_CLASSES, MAX_FEATURES, Value, Variance
 from wsncosim.arrays import Floats, Ints
 from wsncosim.errors import InputError
-from wsncosim.settings import AnyCase
-from wsncosim.validation import Table
+from wsncosim.validation import AnyCase, Table
 
 #: The true label of an outlier, and of any vector that is not to be scored.
 OUTLIER = -1

@@ -5,8 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from wsncosim.algorithms.clustering.estimators import Scatter
-from wsncosim.settings import AnyCase
-from wsncosim.validation import Table
+from wsncosim.validation import AnyCase, Table
 
 MAX_CLASSES = 50
 MAX_FEATURES = 100

@@ -15,7 +15,7 @@ from wsncosim.algorithms.interface import Study
 from wsncosim.arrays import Array, Floats, Ints
 from wsncosim.data.ids import NodeId, listing
 from wsncosim.errors import InputError
-from wsncosim.settings import AnyCase
+from wsncosim.validation import AnyCase
 
 
 class Source(Recipe):

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from wsncosim.algorithms.sensing import Monitoring
-from wsncosim.settings import AnyCase
+from wsncosim.validation import AnyCase
 
 _LOCAL = ("masked", "tapered", "normalised", "graph")
 #: What each way of finding the basis can decompose.

@@ -10,7 +10,7 @@ from wsncosim.algorithms.sparse_kernel.params import Rounds
 from wsncosim.arrays import Ints
 from wsncosim.runtime.node import Node
 from wsncosim.services.loads import Loads
-from wsncosim.settings import AnyCase
+from wsncosim.validation import AnyCase
 
 data, assumptions = problem.data, problem.ASSUMPTIONS
 recurring_phases = ()

@@ -5,8 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field
 
 from wsncosim.arrays import Ints
-from wsncosim.settings import AnyCase
-from wsncosim.validation import Table
+from wsncosim.validation import AnyCase, Table
 
 Family = Literal["l1", "svm", "dkls", "ndsvm"]
 Variant = Annotated[Literal["paper", "improved"], AnyCase]

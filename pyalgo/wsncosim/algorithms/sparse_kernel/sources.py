@@ -12,8 +12,7 @@ from wsncosim.algorithms.sparse_kernel.params import PUBLISHED
 from wsncosim.arrays import Array, Floats, Ints
 from wsncosim.data.ids import listing
 from wsncosim.errors import InputError, suggest
-from wsncosim.settings import AnyCase
-from wsncosim.validation import Table
+from wsncosim.validation import AnyCase, Table
 
 PER_NODE, TEST = 60, 1000
 MAX_GENERATED = 2_000_000

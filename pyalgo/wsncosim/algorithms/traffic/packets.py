@@ -9,8 +9,7 @@ from pydantic import Field
 from wsncosim.algorithms.interface import Study
 from wsncosim.data.ids import NodeId
 from wsncosim.runtime.node import Node
-from wsncosim.settings import AnyCase
-from wsncosim.validation import Table
+from wsncosim.validation import AnyCase, Table
 
 _PACKETS, _REPLIES = 0, 1
 _SERIAL_BYTES = 4

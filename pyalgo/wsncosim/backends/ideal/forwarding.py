@@ -10,9 +10,6 @@ from wsncosim.layouts import NO_ROUTE, ROUTE_HEADER_BYTES
 from wsncosim.topology.network import Network
 from wsncosim.topology.tree import NO_PARENT
 
-#: How often in a row a hop may fail, with all its attempts, before the message is given up.
-_MAX_FAILURES = 8
-
 
 @dataclass
 class Journey:
@@ -73,7 +70,10 @@ class Forwarder:
             self.forward(journey, hop.addressee, hop.sender, now)
         elif not alive:
             self.end(journey, hop.sender, Fate.DEAD)
-        elif journey.failures + 1 < _MAX_FAILURES and hop.failure != Fate.QUEUE_FULL:
+        elif (
+            journey.failures + 1 < self._network.radio.route_tries
+            and hop.failure != Fate.QUEUE_FULL
+        ):
             journey.failures += 1
             self.forward(journey, hop.sender, hop.sender, now)
         else:

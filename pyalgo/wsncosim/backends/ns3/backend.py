@@ -33,8 +33,6 @@ def _unpacker(row: np.dtype[np.void]) -> struct.Struct:
 _STATUS, _EVENT = _unpacker(layouts.STATUS_ROW), _unpacker(layouts.EVENT_ROW)
 _arrivals = _unpacker(layouts.ARRIVAL_ROW).iter_unpack
 _DETAILED = frozenset((base.DELIVERED, base.SETTLED, base.LOST, base.CALLED))
-#: How often the end of the last routed messages is looked for.
-_DRAIN_STEP = 5 * timing.MILLISECOND
 _NUMBER = np.dtype(np.int64)
 
 #: ns-3 has one simulator per process.
@@ -62,7 +60,7 @@ class Ns3Backend(base.ScheduledBackend, base.LocalBackend):
         self._setting_up = True
         self._pcap = pcap
         module = load_module()
-        settings = configure.settings(module, self)
+        settings = configure.settings(module, self, setup is not None)
         if not _simulator.acquire(blocking=False):
             raise InputError(
                 "ns-3 can simulate only one network per process at a time. Use wsncosim.sweep to "
@@ -75,12 +73,15 @@ class Ns3Backend(base.ScheduledBackend, base.LocalBackend):
     def start(self) -> list[Event]:
         network, bridge = self.network, self._bridge
         configure.build(bridge, self)
+        self.hop_time = bridge.GetHopTime()
         if self._pcap:
             bridge.Capture(str(self._pcap))
         if self._setup:
             numbers = {id_: bridge.GetNs3Id(n) for n, id_ in enumerate(network.ids)}
             self._users_objects = self._setup(ns3_objects(numbers))
 
+        if self.cells and network.radio.tree == "geometric":
+            self.use_tree(network.geometric_tree().parents)  # Parents are the time sources.
         bridge.Start()
         stop_at, self.stop_at = self.stop_at, timing.NEVER
         events = self.begin_call()
@@ -216,7 +217,7 @@ class Ns3Backend(base.ScheduledBackend, base.LocalBackend):
         events = self.begin_call()
         self.end_call()
         while not self.halted and self.busy():
-            events += self.advance(self.now + _DRAIN_STEP)
+            events += self.advance((self.now // self.hop_time + 1) * self.hop_time)
         return events
 
     def begin_call(self) -> list[Event]:
@@ -251,7 +252,17 @@ class Ns3Backend(base.ScheduledBackend, base.LocalBackend):
         self._hand_over()
         times = _read(self._bridge.GetTimes(), layouts.TIME_ROW).copy()
         links = _read(self._bridge.GetLinks(), layouts.LINK_ROW).copy()
-        return rows.Totals(self._origin, self.now, times, self.traffic(), links)
+        return rows.Totals(
+            self._origin,
+            self.now,
+            times,
+            self.traffic(),
+            links,
+            wake_up=_read(self._bridge.GetWakeUp(), layouts.STEP_ROW).copy(),
+            joins=_read(self._bridge.GetJoinTimes(), _NUMBER).tolist(),
+            collided=self._bridge.GetCollidedShare(),
+            events=self._bridge.CountEvents(),
+        )
 
     def close(self) -> None:
         self._users_objects = None
@@ -266,7 +277,7 @@ class Ns3Backend(base.ScheduledBackend, base.LocalBackend):
     def _hand_over(self) -> None:
         views = self._bridge.GetRows()
         for name, dtype in rows.STREAMS.items():
-            chunk = _read(getattr(views, name), dtype)
+            chunk = _read(getattr(views, name.replace("_u", "U")), dtype)
             chunk["time"] -= self._origin
             self.record(name, chunk)
         self._bridge.ClearRows()

@@ -8,16 +8,15 @@ import numpy as np
 from wsncosim import timing
 from wsncosim.backends import rows
 from wsncosim.backends.base import REQUEST_WINDOW, Backend
-from wsncosim.layouts import CcaMode, MacKind, State, TreeKind
+from wsncosim.layouts import CcaMode, State, TreeKind
+from wsncosim.macs import MAC_TYPES
 from wsncosim.profiles import MAX_POWER_DBM, MIN_POWER_DBM
+from wsncosim.topology.cells import LOCK_BELOW_SENSITIVITY_DB
 from wsncosim.topology.channel import MeasuredLinks, PathLoss
 from wsncosim.topology.graphs import Graph
 
-#: A radio locks on frames down to this far below its sensitivity.
-_LOCK_BELOW_SENSITIVITY_DB = 5.4
 
-
-def settings(module: Any, backend: Backend) -> Any:
+def settings(module: Any, backend: Backend, devices: bool) -> Any:
     """Return the module's ``Settings`` for a back end's scenario."""
     network, scenario, waits = backend.network, backend.scenario, backend.waits
     radio, profile, channel = network.radio, network.profile, network.channel
@@ -39,11 +38,9 @@ def settings(module: Any, backend: Backend) -> Any:
         "sleepCurrentA": profile.current_a(State.SLEEP),
         "wakeNs": waits.wake - timing.TURNAROUND,
         "txPowerDbm": radio.tx_power_dbm,
-        "mac": MacKind[radio.mac.upper()],
-        "minBackoffExponent": radio.min_backoff_exponent,
-        "maxBackoffExponent": radio.max_backoff_exponent,
-        "maxBackoffs": radio.max_backoffs,
-        "maxRetries": radio.max_retries,
+        "mac": _mac(backend),
+        "devices": devices,
+        "hopTries": radio.route_tries,
         "queueMessages": radio.queue_messages,
         "neverSleep": radio.sleep == "never",
         "guardNs": waits.guard,
@@ -63,7 +60,7 @@ def settings(module: Any, backend: Backend) -> Any:
         "chunkRows": rows.CHUNK_ROWS,
     }
     if radio.tree != "none":
-        heard = network.audible(max(network.powers_dbm) + _LOCK_BELOW_SENSITIVITY_DB)
+        heard = network.audible(max(network.powers_dbm) + LOCK_BELOW_SENSITIVITY_DB)
         values["contenders"] = int(np.percentile([len(others) for others in heard], 90))
     if isinstance(channel, PathLoss):
         values |= {
@@ -75,8 +72,30 @@ def settings(module: Any, backend: Backend) -> Any:
     result = module.Settings()
     for name, value in values.items():
         # Reading first fails for a name that the module lacks; setting alone would not.
-        setattr(result, name, type(getattr(result, name))(value))
+        kind = type(getattr(result, name))
+        setattr(result, name, value if isinstance(value, str) else kind(value))
     return result
+
+
+def _mac(backend: Backend) -> str:
+    """Return the MAC's type and attributes, as ns-3's ``ObjectFactory`` reads them."""
+    radio = backend.network.radio
+    values: dict[str, Any] = {}
+    if table := getattr(backend.scenario, radio.mac, None):
+        values = table.model_dump(exclude={"address_bytes", "reuse_slots"}, exclude_none=True)
+    elif radio.mac in ("scheduled", "csma"):
+        values = {"min_be": radio.min_backoff_exponent, "max_be": radio.max_backoff_exponent}
+        values |= {"max_backoffs": radio.max_backoffs, "max_retries": radio.max_retries}
+    if backend.cells:
+        slots = values.pop("slots") | {"owned": backend.cells.length}
+        values |= {f"slots_{name}": length for name, length in slots.items()}
+        for key in ("channels", "unicast_offsets"):
+            if items := values.pop(key):
+                values[key] = ",".join(map(str, items))
+    attributes = "|".join(
+        f"{key.title().replace('_', '')}={str(value).lower()}" for key, value in values.items()
+    )
+    return f"ns3::wsn::{MAC_TYPES[radio.mac]}" + f"[{attributes}]" * bool(attributes)
 
 
 def build(bridge: Any, backend: Backend) -> None:
@@ -86,7 +105,9 @@ def build(bridge: Any, backend: Backend) -> None:
     if network.positions is not None:
         places[:, : network.positions.shape[1]] = network.positions
     for place, battery_j in zip(places.tolist(), backend.batteries, strict=True):
-        bridge.AddSensor(*place, battery_j)
+        bridge.AddSensor(*place, battery_j, battery_j)
+    if cells := backend.cells:
+        bridge.SetCells(array("q", cells.slots + cells.address_bytes).tobytes())
     bridge.Build()
     for power_dbm in range(MIN_POWER_DBM, MAX_POWER_DBM + 1):
         bridge.SetTxCurrentA(power_dbm, network.profile.current_a(State.TX, power_dbm))
@@ -118,6 +139,6 @@ def _measure(bridge: Any, backend: Backend, origin: int | None) -> None:
     if isinstance(links, MeasuredLinks):
         times = (links.time_s * timing.SECOND).astype(np.int64) + (origin or 0)
         due = (links.time_s == 0) == (origin is None)
-        columns = (times, links.sender, links.receiver, links.pdr, links.rssi_dbm)
+        columns = (times, links.sender, links.receiver, links.channel, links.pdr, links.rssi_dbm)
         for row in zip(*(column[due].tolist() for column in columns), strict=True):
             bridge.Measure(*row)

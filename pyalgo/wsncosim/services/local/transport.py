@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from wsncosim import timing
 from wsncosim.backends import base
 from wsncosim.backends.base import Event, LocalBackend
 from wsncosim.labels import Service
@@ -25,8 +24,8 @@ _ON_TREE = {
     Service.FEEDBACK: on_tree.feedback,
     Service.SCATTER: on_tree.scatter,
 }
-#: Calls in which no message arrives and no wait ends for so long are taken to wait for ever.
-_PATIENCE = 300 * timing.SECOND
+#: Calls in which nothing arrives and no wait ends for so many hop times would wait for ever.
+_PATIENCE = 40_000
 _OUT_OF_STEP = object()
 
 
@@ -85,7 +84,7 @@ class LocalTransport:
         return False
 
     def is_working(self) -> bool:
-        waited = self._backend.now - self._progress_at
+        waited = (self._backend.now - self._progress_at) / self._backend.hop_time
         if waited > _PATIENCE / 2 and self._backend.busy():
             self._progress_at, waited = self._backend.now, 0
         return bool(self._tasks) and waited < _PATIENCE

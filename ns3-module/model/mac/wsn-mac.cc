@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include "wsn-mac.h"
+
+namespace ns3::wsn
+{
+
+NS_OBJECT_ENSURE_REGISTERED(Mac);
+
+TypeId
+Mac::GetTypeId()
+{
+    static TypeId tid = TypeId("ns3::wsn::Mac")
+                            .SetParent<Object>()
+                            .SetGroupName("Wsn")
+                            .AddTraceSource("Outcome",
+                                            "A frame for an addressee is done with.",
+                                            MakeTraceSourceAccessor(&Mac::m_outcomeTrace),
+                                            "ns3::wsn::Mac::OutcomeCallback");
+    return tid;
+}
+
+} // namespace ns3::wsn
