@@ -1,9 +1,9 @@
 """Runs each page's examples in order in an empty folder, and follows its links.
 
 A block whose first line is a comment with a file's name is saved as that file. Otherwise Python is
-executed, commands are run, and TOML must load as a scenario or a radio profile. A block without a
-language holds commands. To save time, sweeps get one seed, and a run writes its report only where
-the page tells the reader to open it.
+executed, commands are run, and TOML must load as a scenario, a profile or a platform. A block
+without a language holds commands. To save time, sweeps get one seed, and a run writes its report
+only where the page tells the reader to open it.
 """
 
 import os
@@ -23,6 +23,7 @@ from markdown_it import MarkdownIt
 import wsncosim
 from support import ROOT
 from terminal import wsncosim_command
+from wsncosim.motes import load_platform
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -73,7 +74,8 @@ def perform(language, text, names):
     if language == "toml":
         path = Path(named[1] if named else "example.toml")
         path.write_text(text, encoding="utf-8")
-        (wsncosim.load_profile if "voltage_v" in text else wsncosim.load_scenario)(path)
+        readers = {"voltage_v": wsncosim.load_profile, "clock_mhz": load_platform}
+        next((read for key, read in readers.items() if key in text), wsncosim.load_scenario)(path)
     elif language == "python" and "from ns import" in text:
         # ns-3's own bindings change an interpreter for good.
         subprocess.run([sys.executable, "-c", text], check=True, timeout=300)

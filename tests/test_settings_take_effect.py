@@ -40,7 +40,7 @@ def test_single_nodes_have_a_power_of_their_own(backend):
     [
         ({"failures": [{"at_s": 500, "node": 3}]}, "1 of 1 failures never happened"),
         ({"radio.shadowing_db": 10}, "radio.shadowing_db: no effect on the ideal back end"),
-        ({"stop.first_death": True}, "stop.first_death: no effect without radio.battery_j"),
+        ({"stop.first_death": True}, "stop.first_death: no effect without a battery"),
         ({"network.nearest": 2}, "network.nearest: no effect"),
         ({"radio.tx_power_dbm": -30}, "priced as at -25 dBm"),
     ],

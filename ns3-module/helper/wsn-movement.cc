@@ -80,10 +80,11 @@ Movement::AddWaypoint(uint32_t node, int64_t after, const Vector& point, bool ju
         if (!m_models[node])
         {
             m_models[node] = CreateObject<WaypointMobilityModel>();
+            // Asked for its position before it has its second waypoint, it would be a second ahead.
+            At(NowNs(), [this, node] { m_network.GetLinkModel().Place(node, m_models[node]); });
         }
         DynamicCast<WaypointMobilityModel>(m_models[node])
             ->AddWaypoint({TimeStep(NowNs() + after), point});
-        m_network.GetLinkModel().Place(node, m_models[node]);
     }
 }
 

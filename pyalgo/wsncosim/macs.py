@@ -43,6 +43,7 @@ class ContikiMacSettings(_DutyCycled):
     cca_gap_us: int = Field(488, ge=1, le=3000)
     guard_us: int = Field(15_869, ge=0, le=500_000)
     locked_train_us: int = Field(16_663, ge=1, le=500_000)
+    jitter_us: int = Field(400, ge=0, le=10_000)
     min_frame_bytes: int = Field(45, ge=0, le=127)
     phase_lock: bool = True
     broadcast_bursts: bool = False
@@ -69,7 +70,7 @@ class TschSettings(_DutyCycled):
     detect_us: int = Field(0, ge=0, le=700)
     channels: list[Channel] = Field([15, 25, 26, 20], min_length=1, max_length=64)
     slots: Slotframes = Field(default_factory=Slotframes)
-    address_bytes: dict[NodeId, Annotated[int, Field(ge=0, le=255)]] = {}
+    address_bytes: dict[NodeId, Annotated[int, Field(ge=0, le=255)]] | str = {}
     sender_based: bool = False
     storing: bool = True
     unicast_offsets: list[Annotated[int, Field(ge=0, le=63)]] = Field([], max_length=64)

@@ -134,7 +134,8 @@ _BUILT_IN: dict[str, dict[str, Any]] = {
         "source": "Nordic's product specification, at 3 V with DC/DC. The current at +8 dBm is for "
         "Bluetooth mode, and that at -32 dBm is interpolated from -40. Second hand: the currents "
         "asleep and waking. Unconfirmed: the time to wake, the sensitivity and the carrier sense "
-        f"of Nordic's driver. {_CAPTURE}",
+        "of Nordic's driver. The capture margin is calibrated on Jacob et al. (2020).",
+        "capture_db": 2,
         "tx_ma": {8: 16.4, 0: 6.4, -32: 4.34},
         "rx_ma": 6.53,
         "listen_ma": 6.53,

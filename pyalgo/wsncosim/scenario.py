@@ -42,6 +42,10 @@ FILE_KEYS = (
     ("radio", "links"),
     ("radio", "rssi"),
     ("radio", "profile"),
+    ("tsch", "address_bytes"),
+    ("mote", "platform"),
+    ("mote", "harvest_mw"),
+    ("mobility", "model"),
     ("algorithm", "name"),
     ("algorithm", "kernel"),
     ("data", "file"),
@@ -234,9 +238,11 @@ def _located(key: str, value: str, folder: Path) -> str:
         return str(locate(value.removeprefix(DATA_PREFIX)).absolute())
     if key == "graph" and value.lower() in GRAPH_NAMES:
         return value.lower()
+    if key == "model" and value.lower() == "waypoint":
+        return value.lower()
     if key in ("name", "kernel") and not split_file_name(value):
         return value
-    if key == "profile" and "." not in value:
+    if key in ("profile", "platform") and "." not in value:
         return value
     path = str(folder / os.path.expanduser(value))
     if unstorable(path):

@@ -7,7 +7,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from wsncosim.data.ids import NodeId, node_id
-from wsncosim.macs import DUTY_CYCLED, MAC_TYPES, ContikiMacSettings, TschSettings
+from wsncosim.errors import suggest
+from wsncosim.macs import DUTY_CYCLED, MAC_TYPES, Channel, ContikiMacSettings, TschSettings
+from wsncosim.motes import BATTERIES, Platform
 from wsncosim.profiles import PowerLevel, Profile
 from wsncosim.timing import MAX_SECONDS
 from wsncosim.validation import AnyCase, Table
@@ -85,6 +87,9 @@ class RadioSettings(Table):
     rssi: str | None = None
     links: str | None = None
     links_channel: int | None = None
+    links_where: dict[str, str | int] = {}
+    links_both_ways: bool = False
+    channel_number: Channel | None = None
     min_pdr: float = Field(0.5, gt=0, le=1)
     loss: float = Field(0.0, ge=0, le=1)
     stock_channel: bool = False
@@ -99,6 +104,9 @@ class RadioSettings(Table):
 
     mac: Annotated[str, AnyCase] = "scheduled"
     tree: Annotated[Literal["etx", "hops", "geometric", "none"], AnyCase] = "etx"
+    sink: Annotated[Literal["radio", "wired"], AnyCase] = "radio"
+    probing_s: float | None = Field(None, ge=1, le=MAX_SECONDS)
+    warm_up_s: Seconds = 0.0
     max_children: int | None = Field(None, ge=1, le=MAX_NODES)
     sleep: Annotated[Literal["scheduled", "never"], AnyCase] = "scheduled"
     clock_drift_ppm: float = Field(20.0, ge=0, le=1000)
@@ -109,10 +117,11 @@ class RadioSettings(Table):
     repair_rounds: int = Field(3, ge=0, le=30)
     queue_messages: int = Field(10_000, ge=1, le=1_000_000)
     route_tries: int = Field(12, ge=1, le=1000)
+    backoff: Annotated[Literal["standard", "contiki"], AnyCase] = "standard"
     min_backoff_exponent: int = Field(3, ge=0, le=8)
     max_backoff_exponent: int = Field(5, ge=3, le=8)
     max_backoffs: int = Field(4, ge=0, le=5)
-    max_retries: int = Field(3, ge=0, le=7)
+    max_retries: int = Field(3, ge=0, le=15)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -124,6 +133,11 @@ class RadioSettings(Table):
             raise ValueError(f"ns-3's own PHY cannot run {self.mac}, so leave out 'stock_channel'")
         if self.mac == "tsch" and self.links_channel is not None:
             raise ValueError("TSCH hops over tsch.channels, so leave out 'links_channel'")
+        contiki = (self.mac, self.backoff) == ("csma", "contiki")
+        if contiki and self.stock_channel:
+            raise ValueError("ns-3's own PHY cannot run Contiki's CSMA: leave out 'stock_channel'")
+        if self.max_retries > 7 and self.backoff == "standard":
+            raise ValueError("the standard allows 7 'max_retries' at most")
         if self.keep_oscillator and self.sleep_mode:
             raise ValueError("give either 'keep_oscillator' or 'sleep_mode', not both")
         if self.backend == "ideal" and self.mac != "scheduled":
@@ -153,6 +167,66 @@ class Failure(Table):
         return self
 
 
+class MoteSettings(Table):
+    """The board around the radio, and its power supply."""
+
+    platform: str | Platform | None = None
+    battery: Annotated[str | None, AnyCase] = None
+    initial_j: float | None = Field(None, gt=0)
+    restart_j: float | None = Field(None, gt=0)
+    harvest_mw: Annotated[float, Field(ge=0, le=1e6)] | str = 0.0
+    lost_share: float = Field(0.5, gt=0, le=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.battery is not None and self.battery not in BATTERIES:
+            raise ValueError(
+                f"there is no battery '{self.battery}'. {suggest(self.battery, BATTERIES)} "
+                "radio.battery_j gives any other"
+            )
+        return self
+
+
+class Interferer(Table):
+    """A foreign transmitter, which does not listen before it sends."""
+
+    position: tuple[float, float] | tuple[float, float, float]
+    power_dbm: float = Field(0.0, ge=-100, le=60)
+    kind: Annotated[Literal["periodic", "wifi"], AnyCase] = "periodic"
+    duty: float = Field(1.0, ge=0, le=1)
+    period_s: float = Field(0.1, ge=1e-4, le=1e6)
+    burst_s: float = Field(0.001, ge=1e-4, le=1e6)
+    channels: list[Channel] | None = Field(None, min_length=1)
+    wifi_channel: int | None = Field(None, ge=1, le=13)
+    start_s: Seconds = 0.0
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.wifi_channel and (self.channels or self.kind != "wifi"):
+            raise ValueError("'wifi_channel' goes with kind = \"wifi\", and without 'channels'")
+        return self
+
+    @property
+    def covered(self) -> list[int]:
+        """The channels that it disturbs. One of Wi-Fi's is 22 MHz wide."""
+        centre_mhz = 2407 + 5 * (self.wifi_channel or 0)
+        return self.channels or [
+            channel
+            for channel in range(11, 27)
+            if not self.wifi_channel or abs(2350 + 5 * channel - centre_mhz) < 11
+        ]
+
+
+class MobilitySettings(Table):
+    """How nodes move, from the agents' start on."""
+
+    model: str = "waypoint"
+    nodes: list[Id] | None = None
+    speed_m_s: float = Field(1.0, ge=0, le=1000)
+    pause_s: Seconds = 0.0
+    sample_s: float = Field(10.0, ge=0.01, le=MAX_SECONDS)
+
+
 class StopSettings(Table):
     """When to end the run, if the agents have not returned by then."""
 
@@ -178,6 +252,9 @@ class Scenario(Table):
     radio: RadioSettings = Field(default_factory=RadioSettings)
     contikimac: ContikiMacSettings = Field(default_factory=ContikiMacSettings)
     tsch: TschSettings = Field(default_factory=TschSettings)
+    mote: MoteSettings = Field(default_factory=MoteSettings)
+    interferers: list[Interferer] = Field([], max_length=1000)
+    mobility: MobilitySettings | None = None
     algorithm: dict[str, Any] = {}
     data: dict[str, Any] = {}
     failures: list[Failure] = []
@@ -188,4 +265,23 @@ class Scenario(Table):
     def _check(self) -> Self:
         if self.network.graph == "discovered" and self.radio.tree == "none":
             raise ValueError('graph = "discovered" needs the set-up that tree = "none" forbids')
+        radio, mote = self.radio, self.mote
+        if mote.battery and radio.battery_j:
+            raise ValueError("give either mote.battery or radio.battery_j, not both")
+        for key in ("initial_j", "restart_j", "harvest_mw"):
+            if getattr(mote, key) and not (mote.battery or radio.battery_j):
+                raise ValueError(f"mote.{key} needs mote.battery or radio.battery_j")
+        world = {"interferers": self.interferers, "mobility": self.mobility}
+        for name, given in (world | {"mote.harvest_mw": mote.harvest_mw}).items():
+            if given and (radio.backend == "ideal" or radio.stock_channel):
+                raise ValueError(f'{name} needs radio.backend = "ns3", without stock_channel')
+            if given and name in world and radio.channel == "measured":
+                raise ValueError(f"{name} needs path loss, which measured links do not have")
+        if self.mobility and radio.mac == "scheduled" and radio.tree != "none":
+            raise ValueError(
+                'the free schedule cannot follow moving nodes. Set radio.mac to "csma", '
+                '"contikimac" or "tsch"; or, for direct messages alone, radio.tree = "none"'
+            )
+        if self.mobility and radio.tree == "geometric":
+            raise ValueError('a computed tree cannot follow moving nodes: set radio.tree = "etx"')
         return self

@@ -126,20 +126,22 @@ def test_a_current_trace(run, tmp_path):
     for state, milliamps in TRUE_MA.items():
         assert fit.currents.loc[state, "fitted_ma"] == pytest.approx(milliamps, abs=0.03)
     assert fit.currents.loc[list(TRUE_MA), "determined"].all()
-    with pytest.raises(InputError, match="--start-s"):
-        fit_text(run, tmp_path, samples.to_csv(index=False), node=3)
+    found = fit_text(run, tmp_path, samples.to_csv(index=False), node=3)
+    start_s = float(" ".join(found.notes).split("begins at ")[1].split()[0])
+    assert start_s == pytest.approx(0.5, abs=0.0002)
+    assert found.profile.rx_ma == pytest.approx(25, abs=0.03)
 
 
-def test_a_trace_out_of_step_is_averaged_or_refused(run, tmp_path):
+def test_a_trace_with_other_backoffs_is_averaged(run, tmp_path):
     times = np.arange(0.50001, 6, 0.0002)
-    fit = fit_text(run, tmp_path, trace(run, times, 0.002).to_csv(index=False), node=3)
+    fit = fit_text(
+        run, tmp_path, trace(run, times, 0.001 * np.sin(9 * times)).to_csv(index=False), node=3
+    )
     for state, row in (
         fit.currents.query("determined").drop(index="wake", errors="ignore").iterrows()
     ):
-        assert row["low_ma"] < TRUE_MA[state] < row["high_ma"]
+        assert row["fitted_ma"] == pytest.approx(TRUE_MA[state], rel=0.02, abs=0.01)
     assert fit.profile.listen_ma == pytest.approx(20, rel=0.1)
-    with pytest.raises(InputError, match="does not follow"):
-        fit_text(run, tmp_path, trace(run, times, 0.4).to_csv(index=False), node=3)
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,9 @@ def read(tmp_path, lines, name="7.log", **options):
         "60236\tID:{}\t",
         "60236000 {} ",
         "60236000:{}:",
+        "60236000:{} ",
+        "60236000 node-{} ",
+        "1600000000.25,7,{},r,",
         "1600000000.25;{};",
         "60236000 {} \x1b[0;96m",
     ],
@@ -92,3 +95,35 @@ def test_shares_node_by_node(tmp_path):
     shares = table.loc[1, ["mote_tx", "run_tx", "mote_rx", "run_rx", "rx_ratio"]]
     assert shares.tolist() == pytest.approx([0.5 / 60, 0, 0.1, 0.2, 2])
     assert table["mote_s"].isna().tolist() == [True, False]
+
+
+def test_powertrace(tmp_path):
+    sums = "4294967000 5 800 6000 0 5000"
+    lines = [
+        f" 15365 P 8.0 1 {sums} 32768 1933312 16384 196608 0 2500 (radio 0.17% / 0.17% tx)",
+        f" 15365 SP 8.0 1 {sums} 1 1 1 1 0 0",
+        f"label 15370 P 1.1 1 {sums} 32768 1933312 8192 196608 0 2500 (radio 0.17% / 0.17% tx)",
+    ]
+    assert read(tmp_path, lines).periods.to_numpy().tolist() == [
+        [8, 1, 60, 1, 59, 0, 0.5, 6],
+        [257, 1, 60, 1, 59, 0, 0.25, 6],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("driver", "sender_us", "receiver_us"),
+    [(None, 1408 - 160, 0), ("cc2538", 1408 + 192, 0), ("cooja", 1408, 352)],
+)
+def test_sending_is_timed_as_the_driver_times_it(tmp_path, driver, sender_us, receiver_us):
+    async def agent(node):
+        await node.sleep(0.01)
+        if node.id:
+            await node.send(0, bytes(20))  # 38 bytes, and the PHY's 6
+        await node.sleep_until(1)
+
+    run = simulate(agent, line(2), "ideal", tree="none")
+    log = read(tmp_path, [f"1.5;m3-{node};{text}" for node in (0, 1) for text in summary()])
+    table = analysis.compare_energest(run, log, driver)
+    assert (1e6 * table.run_tx).tolist() == pytest.approx([receiver_us, sender_us], abs=1e-6)
+    assert (table.run_tx + table.run_rx).tolist() == pytest.approx([0.999, 0.999])
+    assert table.mote_s.tolist() == [60, 60]

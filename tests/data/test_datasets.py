@@ -1,5 +1,6 @@
 """Downloads come from a loopback server with made-up files in the publishers' layouts."""
 
+import dataclasses
 import gzip
 import io
 import json
@@ -121,6 +122,42 @@ def test_grenoble_is_checked_against_its_checksum(real_data, publish, tmp_path):
     publish("grenoble", body)
     fetch("grenoble")
     assert locate("iotlab/grenoble.k7.gz").read_bytes() == body
+
+
+def unchecked(monkeypatch, name):
+    monkeypatch.setitem(DATASETS, name, dataclasses.replace(DATASETS[name], checksums=()))
+
+
+def test_rise_links_count_the_attempts_under_traffic(publish, monkeypatch, tmp_path):
+    unchecked(monkeypatch, "rise-testbed")
+    line = (
+        "{}\tID:2\t[INFO: RPL       ] packet sent to LL-0010, status {}, tx {}, new link metric 9\n"
+    )
+    log = "".join(line.format(*row) for row in ((5.5, 0, 1), (100.1, 0, 2), (200.1, 2, 8)))
+    archives = []
+    for job in (5878, 5982):
+        with zipfile.ZipFile(body := io.BytesIO(), "w") as archive:
+            archive.writestr(f"{job}.txt", log)
+        archives.append(body.getvalue())
+    publish("rise-testbed", *archives, "  { 10, {{0x00,0x12,0xb1,0x63}}},\n  {  0, {{0}}}")
+    fetch("rise-testbed")
+    folder = tmp_path / "motes/rise-testbed"
+    assert (folder / "links.csv").read_text().splitlines()[1] == "5878,2,10,2,10,1,0.1"
+    assert (folder / "nodes.csv").read_text().splitlines()[1:] == ["5878,10,99", "5982,10,99"]
+
+
+def test_iotlab_links_hold_their_value_over_the_rounds(publish, monkeypatch, tmp_path):
+    unchecked(monkeypatch, "iotlab-orchestra")
+    rows = ((1, 1, 2, 100), (20, 2, 1, 50), (40, 1, 2, 40))
+    trace = "0;addnode;1.0\n" + "".join(
+        "{};setedgex;{}.0;{}.0;{};-90;85;15\n".format(*row) for row in rows
+    )
+    places = "0x3061, // x=0.0 y=1.0\n0x9168, // x=3.0 y=5.0\n"
+    header = f"/* 3 neighbors per node: */ {places} /* 10-11 neighbors per node: */ {places}"
+    publish("iotlab-orchestra", trace, trace, header)
+    fetch("iotlab-orchestra")
+    links = (tmp_path / "motes/iotlab-orchestra/links.csv").read_text().splitlines()
+    assert links[3:] == ["dense,1,2,0.8,5.0", "dense,2,1,0.3333,5.0"]
 
 
 def test_strasbourg(publish):

@@ -86,6 +86,8 @@ struct Settings
     bool mobile{false};      ///< Whether what a node has learnt of its links soon gets out of date.
     bool discover{false};    ///< Whether set-up finds neighbours even without a tree protocol.
     double minPdr{0.5};      ///< What a discovered neighbour must deliver, both ways.
+    long probingNs{0};       ///< With a period, nodes probe links and judge them as RPL does.
+    long warmUpNs{0};        ///< How long the set-up goes on at least, once routing has begun.
     unsigned contenders{20}; ///< How many nodes a busy node hears; it sets the pace of beacons.
     long upkeepPeriodNs{30'000'000'000};
 

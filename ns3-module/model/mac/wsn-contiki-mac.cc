@@ -47,6 +47,7 @@ ContikiMac::GetTypeId()
         add("GuardUs", &ContikiMac::guardUs, "How early a sender with a phase lock begins.");
         add("LockedTrainUs", &ContikiMac::lockedTrainUs, "For how long it then starts copies.");
         add("MinFrameBytes", &ContikiMac::minFrameBytes, "The shortest frame, with its checksum.");
+        add("JitterUs", &ContikiMac::jitterUs, "By how much the start of an attempt varies.");
         add("PhaseLock", &ContikiMac::phaseLock, "Whether senders learn when neighbours wake.");
         add("BroadcastBursts", &ContikiMac::broadcastBursts, "Whether broadcasts share a train.");
         add("MaxAttempts", &ContikiMac::maxAttempts, "The attempts at a frame.");
@@ -259,10 +260,11 @@ ContikiMac::PlanSending()
     int64_t first = NEVER;
     for (CsmaQueue::Neighbor& neighbor : m_queue.neighbors)
     {
-        int64_t time = std::max(neighbor.due, earliest);
+        int64_t time = std::max(neighbor.due + m_jitter, earliest);
         if (const auto lock = m_locks.find(neighbor.addressee); lock != m_locks.end())
         {
-            const int64_t begin = lock->second.time - guardUs * MICROSECOND;
+            const int64_t begin =
+                lock->second.time - (guardUs + jitterUs / 2) * MICROSECOND + m_jitter;
             const int64_t periods = (clock.ToLocal(time) - begin + GetPeriod() - 2) / GetPeriod();
             time = std::max(time, clock.ToTrue(begin + periods * GetPeriod()));
         }
@@ -285,6 +287,8 @@ ContikiMac::PlanSending()
 void
 ContikiMac::Assess()
 {
+    // Without it, two senders that once begin together would do so in every further attempt.
+    m_jitter = m_random.GetTime(0, jitterUs * MICROSECOND);
     if (m_stage == RECEIVING)
     {
         if (const auto done = m_queue.Note(*m_neighbor, CsmaQueue::COLLISION, m_random))

@@ -19,6 +19,7 @@ struct ContikiMacSettings
     int32_t ccaOnUs{320};
     int32_t ccaGapUs{488};
     int32_t guardUs{15'869};
+    int32_t jitterUs{400};
     int32_t lockedTrainUs{16'663};
     int32_t minFrameBytes{45};
     bool phaseLock{true};
@@ -110,6 +111,7 @@ class ContikiMac : public DutyCycledMac, public ContikiMacSettings
     bool m_announced{false}; ///< The frame being sent has frame pending set.
     bool m_acknowledged{false};
     int64_t m_copyAt{0};
+    int64_t m_jitter{0};
     std::map<int32_t, Lock> m_locks;
 
     int64_t m_wokeAt{0};

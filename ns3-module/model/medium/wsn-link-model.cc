@@ -153,8 +153,12 @@ LinkModel::Update()
 void
 LinkModel::Measure(uint32_t from, uint32_t to, uint8_t channel, double pdr, double rssiDbm)
 {
-    const double powerDbm = std::isnan(rssiDbm) ? m_weakestDbm + pdr * MEASURED_SPREAD_DB
-                                                : std::max(rssiDbm, m_weakestDbm);
+    // Links that deliver alike still differ in power, as those to random points of a disk do.
+    Random random(m_seed, Random::SHADOWING, std::min(from, to), std::max(from, to));
+    const double nearerDb = -5 * m_exponent * std::log10((random() % QUANTILES + 0.5) / QUANTILES);
+    const double powerDbm = std::isnan(rssiDbm)
+                                ? m_weakestDbm + pdr * (MEASURED_SPREAD_DB + nearerDb)
+                                : std::max(rssiDbm, m_weakestDbm);
     m_measurements[Key(from, to, channel)] = {pdr, pdr > 0 ? std::pow(10, powerDbm / 10) : 0};
     m_version++;
 }

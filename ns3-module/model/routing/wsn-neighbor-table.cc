@@ -13,6 +13,10 @@ namespace
 constexpr size_t REPORT_BYTES = 3;
 constexpr double BEACON_MEMORY = 0.97;
 constexpr double UNICAST_WEIGHT = 0.1;
+constexpr double FIRST_UNICAST_WEIGHT = 0.25;
+constexpr double NO_ACK_PENALTY = 12;
+constexpr uint32_t FRESH_SAMPLES = 4;
+constexpr int64_t FRESH_TIME = 600 * SECOND;
 /// From this margin on, even the longest frame nearly always arrives.
 constexpr double SAFE_MARGIN_DB = 1;
 constexpr double PENALTY_PER_DB = 0.75;
@@ -78,6 +82,22 @@ Neighbor::NoteUnicast(bool atOnce)
     acknowledged = (1 - UNICAST_WEIGHT) / GetCountedEtx() + UNICAST_WEIGHT * atOnce;
 }
 
+void
+Neighbor::NoteAttempts(uint32_t attempts, bool through)
+{
+    const double weight = IsFresh() ? UNICAST_WEIGHT : FIRST_UNICAST_WEIGHT;
+    const double before = std::min(GetCountedEtx(), NO_ACK_PENALTY);
+    acknowledged = 1 / ((1 - weight) * before + weight * (attempts + !through * NO_ACK_PENALTY));
+    samples++;
+    sampledAt = NowNs();
+}
+
+bool
+Neighbor::IsFresh() const
+{
+    return samples >= FRESH_SAMPLES && NowNs() - sampledAt < FRESH_TIME;
+}
+
 Neighbor&
 NeighborTable::Hear(
     uint16_t self, uint16_t sender, uint32_t sequence, ByteView body, double marginDb)
@@ -93,7 +113,7 @@ NeighborTable::Hear(
         neighbor.lastSequence = sequence;
         neighbor.heard = BEACON_MEMORY * neighbor.heard + 1;
         neighbor.expected = BEACON_MEMORY * neighbor.expected + sent;
-        if (neighbor.acknowledged < neighbor.GetInbound() / 4)
+        if (neighbor.acknowledged < neighbor.GetInbound() / 4 && neighbor.samples == 0)
         {
             // A link that had failed is heard again: judge it afresh.
             neighbor.acknowledged = NAN;

@@ -58,6 +58,9 @@ struct Neighbor
     double outbound{NAN};
     /// The running share of our unicasts that it acknowledged at once, or NaN.
     double acknowledged{NAN};
+    /// How many unicasts have had their attempts counted, and when the last.
+    uint32_t samples{0};
+    int64_t sampledAt{0};
 
     double GetInbound() const;
     /// The expected transmissions per acknowledged frame, from what was counted alone.
@@ -65,6 +68,9 @@ struct Neighbor
     /// The same with a penalty near the sensitivity, where long frames fail before beacons do.
     double GetEtx() const;
     void NoteUnicast(bool atOnce);
+    /// Average a unicast's transmissions into the ETX, as Contiki's link statistics do.
+    void NoteAttempts(uint32_t attempts, bool through);
+    bool IsFresh() const;
 };
 
 /// A node's link estimator, after LEEP: beacons are numbered, and report what their sender hears.

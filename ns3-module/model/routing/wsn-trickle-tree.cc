@@ -124,6 +124,13 @@ TrickleTree::NoteFrameFrom(uint16_t node)
 void
 TrickleTree::NoteUnicast(uint16_t node, Outcome outcome, bool)
 {
+    const bool counting = m_environment.settings.probingNs > 0;
+    if (const auto entry = m_table.entries.find(node);
+        counting && entry != m_table.entries.end() && outcome.status < Outcome::CHANNEL_BUSY)
+    {
+        entry->second.NoteAttempts(outcome.attempts, outcome.IsThrough());
+        ChooseSoon();
+    }
     if (node != m_own.parent || outcome.status >= Outcome::CHANNEL_BUSY)
     {
         return;
@@ -133,12 +140,12 @@ TrickleTree::NoteUnicast(uint16_t node, Outcome outcome, bool)
     if (outcome.IsThrough())
     {
         m_failures = 0;
-        parent.acknowledged = std::isnan(parent.acknowledged)
-                                  ? NAN
+        parent.acknowledged = counting || std::isnan(parent.acknowledged)
+                                  ? parent.acknowledged
                                   : parent.acknowledged + (1 - parent.acknowledged) / 2;
         return;
     }
-    if (!outcome.crowded)
+    if (!outcome.crowded && !counting)
     {
         parent.NoteUnicast(false);
     }
@@ -158,6 +165,24 @@ TrickleTree::NoteUnicast(uint16_t node, Outcome outcome, bool)
             }
         });
     }
+}
+
+void
+TrickleTree::Probe()
+{
+    // The best offer among those that are not fresh; or, every other time, the stalest.
+    const bool byAge = m_random() % 2;
+    const auto rank = [byAge](const auto& entry) {
+        const Neighbor& neighbor = entry.second;
+        return std::pair(neighbor.IsFresh(),
+                         byAge ? neighbor.sampledAt : neighbor.advertised.cost + neighbor.GetEtx());
+    };
+    if (MaySend() && !m_table.entries.empty())
+    {
+        Send(LinkHeader::BEACON, std::ranges::min_element(m_table.entries, {}, rank)->first, m_own);
+    }
+    const int64_t period = m_environment.settings.probingNs;
+    m_link.IsAlive() ? After(period / 2, 3 * period / 2, [this] { Probe(); }) : void();
 }
 
 // The routes downwards
@@ -215,6 +240,10 @@ TrickleTree::Receive(const LinkHeader& header, ByteView body, uint16_t sender, d
 void
 TrickleTree::OnJoined()
 {
+    if (m_environment.settings.probingNs > 0 && !std::exchange(m_probesLinks, true))
+    {
+        After(0, m_environment.settings.probingNs, [this] { Probe(); });
+    }
     Report(m_link.GetNode());
     for (const auto& [node, child] : m_below)
     {

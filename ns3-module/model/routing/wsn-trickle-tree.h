@@ -65,6 +65,8 @@ class TrickleTree : public TreeProtocol, private Routes
     /// Tell the parent, soon, whether a node is below this one.
     void Report(uint16_t node);
     void SendReports();
+    /// Now and then send a beacon to one neighbour, to learn what the link to it takes.
+    void Probe();
 
     /// By destination, the children that say it lies below them. Reports can overtake each other,
     /// so there may be several for a while. The last has said so most recently.
@@ -72,6 +74,7 @@ class TrickleTree : public TreeProtocol, private Routes
     std::set<uint16_t> m_unreported;
     bool m_reporting{false};
     bool m_probing{false};
+    bool m_probesLinks{false};
     int32_t m_upward{-1};
     int64_t m_beaconAt{0};
 };

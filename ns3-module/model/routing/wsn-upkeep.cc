@@ -150,7 +150,8 @@ Upkeep::Probe()
             node->BeginRouting();
         }
         m_timetable.lastChange = m_timetable.lastFirstRoute = NowNs();
-        CheckSetUp();
+        const int64_t warmUp = m_environment.settings.warmUpNs;
+        warmUp > 0 ? void(At(NowNs() + warmUp, [this] { CheckSetUp(); })) : CheckSetUp();
     });
 }
 

@@ -1,7 +1,10 @@
 """The period of an algorithm that works epoch by epoch: it is kept, or the run is refused."""
 
+import itertools
 import math
+from collections.abc import AsyncIterator, Iterable
 from decimal import ROUND_CEILING, Context
+from typing import TypeVar
 
 from wsncosim.algorithms.interface import Study
 from wsncosim.errors import InputError
@@ -12,9 +15,11 @@ _NEVER_FITTED, _LATE = 3, 20
 #: Two clocks drift apart by at most this share of the time, which is no overrun.
 _DRIFT = 0.002
 
+Reading = TypeVar("Reading")
+
 
 class Epochs:
-    """One node's timer, on its own clock. Epoch 0 begins when it is made.
+    """One node's timer, on its own clock. Epoch 0 begins when it is made, or at ``start_s``.
 
     An epoch that overruns, say for a repair of the tree, makes the next ones late until they have
     caught up. If they do not, ``InputError`` names the shortest ``epoch_s`` (seconds) that fits.
@@ -32,13 +37,14 @@ class Epochs:
     wsncosim.errors.InputError: ... The shortest period that fits is algorithm.epoch_s = 12.
     """
 
-    def __init__(self, node: Node, epoch_s: float) -> None:
+    def __init__(self, node: Node, epoch_s: float, start_s: float | None = None) -> None:
         self._node, self._epoch_s = node, epoch_s
         self._needed_s = 0.0
         #: By how much each epoch was late, since the last that was not.
         self._lags: list[float] = []
         self._unfit = False
         self.restart()
+        self._start = node.now if start_s is None else start_s
 
     def restart(self) -> None:
         """Count epochs from now, after work that is done once, such as learning."""
@@ -67,6 +73,19 @@ class Epochs:
         await node.sleep_until(due, radio_off=True)
         self._woke, self._epoch, self._gap = max(now, due), epoch, gap
 
+    async def sensing(self, readings: Iterable[Reading]) -> AsyncIterator[tuple[int, Reading]]:
+        """Wait for each epoch, sense, and yield it with its reading.
+
+        Epochs that began before the first step, as during a brown-out, are passed over. Each is
+        taken to have one service call.
+        """
+        first = math.ceil((self._node.now - self._start) / self._epoch_s)
+        self._node.skip_calls(first)
+        for epoch, reading in itertools.islice(enumerate(readings), first, None):
+            await self.until(epoch)
+            await self._node.sense()
+            yield epoch, reading
+
     async def finish(self, epochs: int) -> None:
         """Sleep until ``epochs`` epochs, the whole run, are over."""
         await self.until(epochs)
@@ -85,8 +104,11 @@ class Epochs:
         # The root's calls end last, so it speaks for all that have a route to it.
         if (self._node.is_root or self._node.depth is None) and self._falls_behind(ended):
             fits = Context(3, ROUND_CEILING).create_decimal(f"{self._needed_s:.9g}")
+            mote = self._node._world.network.platform
             raise InputError(
-                f"The epochs take longer than their period of {self._epoch_s:g} s, and do not "
+                f"With the computing and sensing of {mote.name if mote else ''}: "
+                * bool(mote)
+                + f"The epochs take longer than their period of {self._epoch_s:g} s, and do not "
                 f"catch up. The shortest period that fits is algorithm.epoch_s = {float(fits):g}."
             )
 

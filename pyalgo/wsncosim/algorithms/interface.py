@@ -27,6 +27,9 @@ class Traces(Protocol):
     @property
     def radio(self) -> "pd.DataFrame": ...
 
+    @property
+    def energy(self) -> "pd.DataFrame": ...
+
     def table(self, name: str, columns: Sequence[str] | None = None) -> "pd.DataFrame": ...
 
     def pieces(

@@ -18,7 +18,7 @@ from wsncosim.analysis.comparison import compare, differences
 from wsncosim.analysis.currents import CurrentFit, fit_currents
 from wsncosim.analysis.energest import EnergestLog, compare_energest, read_energest
 from wsncosim.analysis.export import export_csv, write_csv
-from wsncosim.analysis.lifetime import lifetimes
+from wsncosim.analysis.lifetime import lifetimes, lifetimes_by_sleep_mode
 from wsncosim.analysis.losses import frame_fates, link_fates
 from wsncosim.analysis.models import (
     PacketModel,
@@ -49,6 +49,7 @@ __all__ = [
     "gap_by_phase",
     "joules_by_cause",
     "lifetimes",
+    "lifetimes_by_sleep_mode",
     "link_fates",
     "pca_break_even",
     "pca_costs",

@@ -30,6 +30,7 @@ FRAME_PARTS = (*PACKET_PARTS, *OVERHEADS)
 CAUSES = (
     *(activity.name.lower() for activity in Activity if activity != Activity.SLEEP),
     *("retry", "control", "upkeep", "setup", "sleep"),
+    *("processor", "computing", "sensing", "board"),
 )
 #: The causes that grow with each packet.
 PER_PACKET = ("payload", "header", "ack", "backoff", "strobe")
@@ -38,10 +39,11 @@ _KEYS = ["node", "phase"]
 
 
 def with_cause(times: pd.DataFrame) -> pd.DataFrame:
-    """Return the table ``radio`` or ``intervals`` with the column ``cause``.
+    """Return the table ``energy``, ``radio`` or ``intervals`` with the column ``cause``.
 
     All of the set-up is "setup", and all other sleep and scanning are that. The remaining time has
-    its purpose as its cause if that is not "data", and otherwise its activity.
+    its purpose as its cause if that is not "data", and otherwise its activity. What the processor
+    draws beside computing is "processor".
     """
     activities = times["activity"].cat.rename_categories(lambda name: name.replace(" ", "_"))
     codes = activities.cat.set_categories(CAUSES).cat.codes
@@ -49,6 +51,10 @@ def with_cause(times: pd.DataFrame) -> pd.DataFrame:
         codes = codes.mask(times["purpose"] == purpose, CAUSES.index(purpose))
     for activity in ("scan", "sleep"):
         codes = codes.mask(activities == activity, CAUSES.index(activity))
+    if "consumer" in times:
+        standing = (times["consumer"] == "cpu") & (activities != "computing")
+        codes = codes.mask(standing, CAUSES.index("processor"))
+        codes = codes.mask(times["consumer"] == "board", CAUSES.index("board"))
     codes = codes.mask(times["phase"] == "setup", CAUSES.index("setup"))
     return times.assign(cause=pd.Categorical.from_codes(codes.to_numpy(), pd.Index(CAUSES)))
 
@@ -56,16 +62,16 @@ def with_cause(times: pd.DataFrame) -> pd.DataFrame:
 def breakdown(run: Run, by: str | Sequence[str] = "cause") -> pd.DataFrame:
     """Return seconds, joules and the share of all joules, by any of the radio's labels.
 
-    These are ``node``, ``phase``, ``purpose``, ``activity``, ``state`` and ``cause``.
+    These are ``node``, ``phase``, ``purpose``, ``activity``, ``state``, ``consumer`` and ``cause``.
     """
     keys = [by] if isinstance(by, str) else list(by)
-    sums = with_cause(run.radio).groupby(keys, observed=True)[["duration_s", "energy_j"]].sum()
+    sums = with_cause(run.energy).groupby(keys, observed=True)[["duration_s", "energy_j"]].sum()
     return sums.assign(share=sums["energy_j"] / sums["energy_j"].sum())
 
 
 def in_phase(run: Run, table: pd.DataFrame, phase: str | None = None) -> pd.DataFrame:
     """Return a table's rows in one phase of a run, or by default all after the set-up."""
-    known = {str(name) for name in run.radio["phase"].unique()}
+    known = {str(name) for name in run.energy["phase"].unique()}
     if phase is not None and phase not in known:
         raise InputError(f"{run.path}: this run has no phase '{phase}'. {suggest(phase, known)}")
     return table[table["phase"] != "setup" if phase is None else table["phase"] == phase]
@@ -73,12 +79,12 @@ def in_phase(run: Run, table: pd.DataFrame, phase: str | None = None) -> pd.Data
 
 def running_j(run: Run) -> float:
     """Return the network's joules after the set-up."""
-    return float(in_phase(run, run.radio)["energy_j"].sum())
+    return float(in_phase(run, run.energy)["energy_j"].sum())
 
 
 def joules_by_cause(run: Run, by: str, phase: str | None = None) -> pd.DataFrame:
     """Return joules after the set-up, or in one phase, with a column for each cause that occurs."""
-    times = with_cause(in_phase(run, run.radio, phase))
+    times = with_cause(in_phase(run, run.energy, phase))
     joules = times.groupby([by, "cause"], observed=True)["energy_j"].sum()
     return joules.unstack(fill_value=0).sort_index(axis=1)
 
@@ -90,7 +96,7 @@ def gap(run: Run) -> pd.DataFrame:
     part and each total is counted on its own. ``docs/analysis.md`` defines the columns.
     """
     loads = run.loads.dropna(subset="model_packets")
-    traffic, radio = run.traffic, with_cause(run.radio)
+    traffic, radio = run.traffic, with_cause(run.energy)
     joined: dict[str, str] = {}
     if loads["phase"].isna().any():  # one model for all phases in which the agents send
         active = traffic["phase"][_packets(traffic) + traffic["packets_missed"] > 0]

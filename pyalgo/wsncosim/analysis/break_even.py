@@ -80,7 +80,7 @@ def _epoch_cost(run: Run) -> dict[str, Any]:
     epochs = ((run.calls["phase"] == "monitor") & (run.calls["service"] == service)).sum()
     if not epochs:
         raise InputError(f"{run.path}: this run ended before it monitored an epoch.")
-    radio, scenario = run.radio[run.radio["phase"] == "monitor"], run.scenario
+    radio, scenario = run.energy[run.energy["phase"] == "monitor"], run.scenario
     if run.always_on:
         raise InputError(
             f"{run.path}: a radio that never sleeps draws much the same whatever it sends."

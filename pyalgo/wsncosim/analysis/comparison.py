@@ -116,6 +116,7 @@ def _row(run: Run, phase: str | None) -> dict[str, Any]:
     metrics = {name: math.nan if value is None else value for name, value in run.metrics.items()}
     common = {} if phase is None else _phase_figures(run, phase)
     common |= {name: metrics[name] for name in _METRICS} | conditions(run.summary)
+    common |= {"lifetime_s": metrics["lifetime_s"]} if run.battery else {}
     taken = {*common, "ratio", "processor_s", "run"}
     return common | {
         f"task_{name}" if name in taken else name: metrics[name]
@@ -125,7 +126,7 @@ def _row(run: Run, phase: str | None) -> dict[str, Any]:
 
 
 def _phase_figures(run: Run, phase: str) -> dict[str, Any]:
-    radio, traffic = (in_phase(run, table, phase) for table in (run.radio, run.traffic))
+    radio, traffic = (in_phase(run, table, phase) for table in (run.energy, run.traffic))
     by_node = radio.groupby("node")[["duration_s", "energy_j"]].sum()
     return {
         "phase_energy_j": radio["energy_j"].sum(),

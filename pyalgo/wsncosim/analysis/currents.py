@@ -71,8 +71,8 @@ def fit_currents(
     """Fit the currents of the first run's profile to pairs of a run and a file measured on motes.
 
     The files all hold energy per node over the whole run, or all hold current over time. A trace
-    without a column of ids is that of ``node``. Its times are the run's, unless ``start_s`` gives
-    the run's time at its first sample.
+    without a column of ids is that of ``node``. Its place in the run and its clock's rate
+    are found; ``start_s``, the run's time at its first sample, is tried first.
     """
     if not measured:
         raise InputError("There is no measurement to fit.")

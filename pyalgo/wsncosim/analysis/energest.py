@@ -1,4 +1,4 @@
-"""Reads the logs of Contiki-NG's simple-energest, and sets them beside a run."""
+"""Reads the logs of Contiki's simple-energest and powertrace, and sets them beside a run."""
 
 import re
 from collections import Counter
@@ -6,13 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from wsncosim import timing
 from wsncosim.analysis.account import in_phase
 from wsncosim.analysis.wording import counted
-from wsncosim.data.ids import NodeId, listing, node_id
-from wsncosim.errors import InputError
+from wsncosim.data.ids import NodeId, listing, matching, node_id
+from wsncosim.errors import InputError, suggest
 from wsncosim.traces.run import Run
 
 #: The tick rates that are recognised without being stated.
@@ -34,8 +36,20 @@ _LINE = re.compile(
 )
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _TAG = re.compile(r"\[INFO: *Energest *\]")
-#: Cooja's window writes "01:00.236 ID:2", its scripts "60236000 2", a testbed "1600000.2;m3-2;".
-_NODE = re.compile(r"(?i:.*\bID: ?)([\w.-]+)|[\d:.]+[\s,]+(\d+)[,:]?$|\d+:(\d+):$|[\d.]+;([^;]+);$")
+#: The clock, the address, the number, six running sums, and the six of this period.
+_POWERTRACE = re.compile(
+    r"(?<!\S)\d+ P (?P<low>\d{1,3})\.(?P<high>\d{1,3}) (?P<period>\d{1,10})(?: \d+){6}"
+    r"(?P<ticks>(?: \d{1,10}){6})(?= \(|\s*$)"
+)
+_NODE = re.compile(
+    r"(?i:.*\bID: ?)([\w.-]+)"  # Cooja's window: 01:00.236 ID:2
+    r"|[\d:.]+[\s,]+(?:node-)?(\d+)[,:]?$"  # its scripts: 60236000 2, or 60236000 node-2
+    r"|\d{3,}:(\d+):?$|\d+:(\d+):$"  # 60236000:2:
+    r"|[\d.]+;([^;]+);$"  # IoT-LAB: 1600000.2;m3-2;
+    r"|[\d.]+,\d+,(\d+),r,"  # FlockLab: 1600000.2,7,2,r,
+)
+#: What each driver counts as sending beyond a frame's airtime, in seconds, and whether the ACKs.
+DRIVERS = {"cc2420": (-160e-6, False), "cc2538": (192e-6, False), "cooja": (0.0, True)}
 
 
 @dataclass(frozen=True)
@@ -46,13 +60,16 @@ class EnergestLog:
     #: ``tx_s`` and ``rx_s``. Energest's "Rx" is all time with the receiver on.
     periods: pd.DataFrame
     notes: list[str]
+    #: The ticks a second of its last node.
+    tick_rate: float = 32_768
 
 
 @dataclass
 class _Period:
     line: int
     number: int
-    whole_s: int
+    #: Powertrace prints none.
+    whole_s: int | None
     ticks: dict[str, int] = field(default_factory=dict)
     #: The period's length, as each of its lines repeats it.
     lengths: set[int] = field(default_factory=set)
@@ -81,6 +98,7 @@ def read_energest(
         raise InputError("ticks_per_second must be a positive number.")
     paths = [logs] if isinstance(logs, str | Path) else logs
     files = [log if isinstance(log, tuple) else (None, log) for log in paths]
+    rate: float = TICK_RATES[0]
     rows, notes, seen = [], [], dict[NodeId, Path]()
     for given, name in files:
         path = Path(name)
@@ -96,7 +114,8 @@ def read_energest(
             rate = ticks_per_second or _tick_rate(path, sound)
             rows += [[node, p.number, *(p.ticks[key] / rate for key in _COLUMNS)] for p in sound]
         notes += _remarks(path, by_node)
-    return EnergestLog(pd.DataFrame(rows, columns=["node", "period", *_COLUMNS.values()]), notes)
+    periods_table = pd.DataFrame(rows, columns=["node", "period", *_COLUMNS.values()])
+    return EnergestLog(periods_table, notes, rate)
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str, re.Match[str]]]:
@@ -108,6 +127,10 @@ def _lines(path: Path) -> Iterator[tuple[int, str, re.Match[str]]]:
                     plain = _COLOUR.sub("", line)
                     if content := _LINE.search(plain):
                         yield number, _TAG.split(plain[: content.start()])[0].strip(), content
+                elif " P " in line and (
+                    content := _POWERTRACE.search(plain := _COLOUR.sub("", line))
+                ):
+                    yield number, plain[: content.start()].strip(), content
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from None
 
@@ -118,7 +141,13 @@ def _periods(path: Path) -> dict[str, list[_Period]]:
     for line, prefix, content in _lines(path):
         named = _NODE.match(prefix[-200:])
         node = next(filter(None, named.groups())) if named else ""
-        if content["period"]:
+        if content.re is _POWERTRACE:
+            node = node or str(int(content["low"]) + 256 * int(content["high"]))
+            cpu, lpm, tx, rx, *_ = map(int, content["ticks"].split())
+            ticks = dict(zip(_COLUMNS, (cpu + lpm, cpu, lpm, 0, tx, rx), strict=True))
+            period = _Period(line, int(content["period"]), None, ticks, {cpu + lpm})
+            by_node.setdefault(node, []).append(period)
+        elif content["period"]:
             period = _Period(line, int(content["period"]), int(content["seconds"]))
             earlier = by_node.setdefault(node, [])
             if prefix and not node and earlier and earlier[-1].number == period.number:
@@ -137,14 +166,14 @@ def _periods(path: Path) -> dict[str, list[_Period]]:
     if not any(period.sound for periods in by_node.values() for period in periods):
         raise InputError(
             f"{path}: it has no complete summary of simple-energest in UTF-8 text. One begins with "
-            "'--- Period summary #0 (60 seconds)'."
+            "'--- Period summary #0 (60 seconds)'. Nor has it a line of powertrace."
         )
     return by_node
 
 
 def _tick_rate(path: Path, periods: Sequence[_Period]) -> float:
     """Return the known rate that gives each period its printed seconds, which are rounded down."""
-    lengths = {(period.ticks["Total time"], period.whole_s) for period in periods}
+    lengths = {(p.ticks["Total time"], p.whole_s) for p in periods if p.whole_s is not None}
     rates = [rate for rate in TICK_RATES if all(ticks // rate == s for ticks, s in lengths)]
     if not rates or any(seconds == 0 for _, seconds in lengths):
         raise InputError(
@@ -172,21 +201,38 @@ def _remarks(path: Path, by_node: Mapping[str, Sequence[_Period]]) -> list[str]:
     return [f"{path}: {remark}." for remark, count in remarks.items() if count]
 
 
-def compare_energest(run: Run, log: EnergestLog) -> pd.DataFrame:
+def compare_energest(run: Run, log: EnergestLog, driver: str | None = None) -> pd.DataFrame:
     """Return, by node, the shares of its time with the transmitter and the receiver on.
 
     They are the motes' and the run's after its set-up; shares, because the two seldom last equally
-    long. The receiver is on in ``rx``, ``listen`` and ``turnaround``. A node that only one side has
-    is NaN on the other.
+    long. The run's are split as the ``driver`` splits them: by default Cooja's if the log has its
+    ticks, the CC2420's for that radio, and else the CC2538's. A node that only one side has is NaN
+    on the other.
     """
-    after = in_phase(run, run.radio)
-    nodes, seconds = after["node"].map(node_id), after["duration_s"]
-    states = {"tx_s": ["tx"], "rx_s": ["rx", "listen", "turnaround"]}
-    parts = {name: seconds * after["state"].isin(which) for name, which in states.items()}
-    sides = {
-        "mote": log.periods.groupby("node", sort=False).sum(),
-        "run": pd.DataFrame({"total_s": seconds, **parts}).groupby(nodes, sort=False).sum(),
+    chip = "cc2420" if run.profile.name.startswith(("cc2420", "ns3")) else "cc2538"
+    driver = (driver or ("cooja" if log.tick_rate == 1_000_000 else chip)).lower()
+    if driver not in DRIVERS:
+        raise InputError(f"There is no driver '{driver}'. {suggest(driver, DRIVERS)}")
+    per_frame_s, with_acks = DRIVERS[driver]
+    after, traffic = (in_phase(run, table) for table in (run.radio, run.traffic))
+    sending = after["state"] == "tx"
+    parts: dict[str, Any] = {
+        "total_s": True,
+        "on_s": ~after["state"].isin(["sleep", "wake"]),
+        "tx_s": sending,
+        "ack_s": sending & (after["activity"] == "ack"),
     }
+    simulated = pd.DataFrame({name: after["duration_s"] * rows for name, rows in parts.items()})
+    simulated = simulated.groupby(after["node"].map(node_id), sort=False).sum()
+    frames = traffic["frames_sent"].groupby(traffic["node"].map(node_id)).sum()
+    frames = frames.reindex(simulated.index, fill_value=0)
+    if not with_acks and run.mac != "tsch":  # whose ACKs are frames that software sends
+        simulated["tx_s"] -= simulated["ack_s"]
+        frames = frames - simulated["ack_s"] * timing.SECOND / timing.ACK
+    simulated["tx_s"] += per_frame_s * frames
+    simulated["rx_s"] = simulated["on_s"] - simulated["tx_s"]
+    logged = log.periods.groupby("node", sort=False).sum()
+    sides = {"mote": logged.rename(index=matching(logged.index, simulated.index)), "run": simulated}
     motes, own = (list(side.index) for side in sides.values())
     if set(motes).isdisjoint(own):
         raise InputError(

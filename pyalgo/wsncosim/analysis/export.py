@@ -32,9 +32,9 @@ def export_csv(
 
     ``radio`` has its joules. An existing file is replaced only with ``force``.
     """
-    derived = {"radio": lambda: run.radio} | (
-        {} if "gap" in run.tables else {"gap": lambda: gap(run)}
-    )
+    derived = {"radio": lambda: run.radio}
+    derived |= {} if "gap" in run.tables else {"gap": lambda: gap(run)}
+    derived |= {"energy": lambda: run.energy} if run.platform else {}
     paths = {name: Path(out, f"{name}.csv") for name in tables or [*run.tables, *derived]}
     for name, path in paths.items():
         if name not in derived:

@@ -3,12 +3,19 @@
 import math
 from collections.abc import Collection
 
+import numpy as np
 import pandas as pd
 
 from wsncosim.analysis.account import in_phase
+from wsncosim.analysis.repricing import reprice
 from wsncosim.errors import InputError, suggest
 from wsncosim.labels import NETWORK_PHASES
+from wsncosim.motes import Battery
+from wsncosim.profiles import load_profile
+from wsncosim.traces.lifetime import seconds_to_empty, steady_shares
 from wsncosim.traces.run import Run
+
+_SUMS = ["duration_s", "energy_j"]
 
 
 def recurring_phases(run: Run) -> list[str] | None:
@@ -28,7 +35,7 @@ def usage(run: Run, phases: Collection[str] | None = None) -> pd.DataFrame:
     ``can_run_down`` is false for a node on the mains, and for one that the scenario killed.
     """
     nodes, scenario, traffic = run.nodes.set_index("node"), run.scenario, run.traffic
-    after = in_phase(run, run.radio)
+    after = in_phase(run, run.energy)
     if phases is not None:
         caused = scenario["failures"] or run.summary["died"] or run.summary["unreachable"]
         after = _within(after[after["phase"] != "repair"] if caused else after, phases)
@@ -51,12 +58,9 @@ def usage(run: Run, phases: Collection[str] | None = None) -> pd.DataFrame:
 
 def _within(radio: pd.DataFrame, phases: Collection[str]) -> pd.DataFrame:
     """Return the rows of some phases, and those of upkeep and repair in proportion."""
-    upkeep, chosen = radio["phase"].isin(NETWORK_PHASES), radio["phase"].isin(phases)
-    part, whole = (
-        radio["duration_s"].where(rows).groupby(radio["node"]).transform("sum")
-        for rows in (chosen, ~upkeep)
-    )
-    share = (part / whole).where(upkeep, chosen).astype(float).fillna(0)
+    upkeep, chosen = (radio["phase"].isin(own).to_numpy() for own in (NETWORK_PHASES, phases))
+    nodes = radio["node"].factorize()[0]
+    share = steady_shares(nodes, radio["duration_s"].to_numpy(), chosen, upkeep)
     return radio.assign(duration_s=radio["duration_s"] * share, energy_j=radio["energy_j"] * share)
 
 
@@ -67,24 +71,41 @@ def lifetimes(
 
     The set-up and one-off phases, such as learning, are paid once. The rest of ``battery_j``
     (default: the scenario's) goes at the power of the ``recurring`` phases (default: the
-    algorithm's), upkeep included.
+    algorithm's), upkeep included, less the run's mean harvest. It is infinite if that suffices.
 
     >>> run = wsncosim.load("traces/v1/collect")
     >>> round(lifetimes(run, battery_j=20_000).iloc[0] / 86_400)  # days
     1528
     """
-    battery_j = run.scenario["radio"]["battery_j"] if battery_j is None else battery_j
-    if battery_j is None or not 0 < battery_j < math.inf:
+    battery = run.battery
+    if battery_j is not None and 0 < battery_j < math.inf:
+        battery = Battery(capacity_j=battery_j, initial_j=battery_j)
+    elif battery_j is not None or battery is None:
         raise InputError(f"{run.path}: a lifetime needs battery_j, as a positive number of joules.")
     whole = usage(run).query("can_run_down")
     steady = usage(run, _checked(run, recurring)).loc[whole.index]
-    once_s, once_j = (whole[name] - steady[name] for name in ("duration_s", "energy_j"))
-    left = (battery_j - run.nodes.set_index("node")["setup_energy_j"][whole.index]).clip(lower=0)
-    # A battery may run down before the recurring phases begin.
-    outlasts = (left > once_j) & (steady["duration_s"] > 0)
-    later = once_s + (left - once_j) * steady["duration_s"] / steady["energy_j"]
-    seconds: pd.Series[float] = later.where(outlasts, (left * once_s / once_j).fillna(0))
+    setup = run.energy.query("phase == 'setup'").groupby("node")["energy_j"].sum()
+    nodes = run.nodes.set_index("node").loc[whole.index]
+    harvested_j = (
+        nodes["harvested_j"].to_numpy() if "harvested_j" in nodes else np.zeros(len(nodes))
+    )
+    gain_w = harvested_j / (run.duration_s or 1) - battery.self_discharge_w
+    left_j = battery.initial_j - setup.reindex(whole.index, fill_value=0).to_numpy()
+    left_j = (left_j + gain_w * run.summary["setup_s"]).clip(0, battery.capacity_j)
+    once, recurs = (
+        (table["duration_s"].to_numpy(), table["energy_j"].to_numpy())
+        for table in (whole[_SUMS] - steady[_SUMS], steady)
+    )
+    seconds = pd.Series(seconds_to_empty(left_j, once, recurs, gain_w), whole.index)
     return seconds.sort_values(kind="stable").rename("lifetime_s")
+
+
+def lifetimes_by_sleep_mode(run: Run) -> "pd.Series[float]":
+    """Return the seconds to the first empty battery in each of the radio's sleep modes."""
+    modes = {
+        mode: reprice(run, load_profile(run.profile, mode)) for mode in run.profile.sleep_modes
+    }
+    return pd.Series({mode: lifetimes(new.run).min() for mode, new in modes.items()}, dtype=float)
 
 
 def _checked(run: Run, given: Collection[str] | None) -> Collection[str]:

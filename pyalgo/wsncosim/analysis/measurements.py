@@ -9,19 +9,11 @@ import pandas as pd
 from wsncosim.analysis.alignment import MIN_WINDOWS, History, current_names
 from wsncosim.arrays import Floats
 from wsncosim.data import names
-from wsncosim.data.ids import NodeId, listing, node_id
-from wsncosim.data.table import Column, Table, read_table
+from wsncosim.data.ids import NodeId, listing, matching, node_id
+from wsncosim.data.meters import Traces, quantity, read_meter
+from wsncosim.data.table import Column, Table
+from wsncosim.errors import InputError
 from wsncosim.traces.run import Run
-
-
-def _prefixed(units: dict[str, float]) -> dict[str, float]:
-    prefixes = {"": 1.0, "m": 1e-3, "u": 1e-6, "\N{GREEK SMALL LETTER MU}": 1e-6, "n": 1e-9}
-    return {p + unit: a * b for p, a in prefixes.items() for unit, b in units.items()}
-
-
-_JOULES = _prefixed({"j": 1.0, "joules": 1.0, "ws": 1.0, "wh": 3600.0}) | {"kj": 1e3}
-_COULOMBS = _prefixed({"c": 1.0, "as": 1.0, "ah": 3600.0})
-_AMPERES, _WATTS = _prefixed({"a": 1.0}) | {"amps": 1.0}, _prefixed({"w": 1.0})
 
 
 @dataclass(frozen=True)
@@ -44,22 +36,18 @@ def read_observations(
     start_s: float | None = None,
 ) -> Observations:
     """Read a file of energy or charge per node, or of current or power over time."""
-    table = read_table(path)
-    per_volt = 1 / voltage_v
-    total = _quantity(table, ("energy", "totalenergy", "e"), _JOULES, per_volt)
-    total = total or _quantity(table, ("charge", "q"), _COULOMBS, 1.0)
-    flow = _quantity(table, ("current", "i"), _AMPERES, 1.0)
-    flow = flow or _quantity(table, ("power", "p"), _WATTS, per_volt)
-    clock = table.time() if flow else None
-    if flow and clock:
-        return _trace(run, table, clock, 1000 * flow[1], node, start_s)
+    table, notes = read_meter(Path(path), voltage_v)
+    if not isinstance(table, Table):
+        return _traces(run, Path(path), table, list(notes), node, start_s)
+    energy = quantity(table, ("energy", "totalenergy", "e"), names.JOULES)
+    total = energy or quantity(table, ("charge", "q"), names.COULOMBS)
     if not total:
         raise table.error(
             "expected the columns node and energy_j (or charge_mah), or time_s and current_ma (or "
             f"power_mw). {table.outline}"
         )
-    column, coulombs = total
-    column.refuse(coulombs <= 0, "is not a positive amount")
+    coulombs = total.numbers() / (voltage_v if energy else 1)
+    total.refuse(coulombs <= 0, "is not a positive amount")
     ids = table.require(*names.ID)
     nodes = pd.Index(_own_ids(run, ids))
     ids.refuse(nodes.duplicated(), "is there twice. Give one total for each node")
@@ -75,87 +63,57 @@ def read_observations(
     return Observations(times.div(lived, axis=0), 1000 * coulombs / metered, True, table.notes)
 
 
-def _quantity(
-    table: Table, titles: tuple[str, ...], units: dict[str, float], factor: float
-) -> tuple[Column, Floats] | None:
-    """Return a column and its values, if it is there. Its unit is never guessed."""
-    column = table.find(*titles, units=units)
-    if column is None or (not column.unit and len(names.key(column.title)) == 1):
-        return None
-    if not column.unit:
-        unit = next(iter(units))
-        raise table.error(
-            f"column {column.title!r} has no unit. Name it {titles[0]}_{unit} or "
-            f"{titles[0]}_m{unit}."
-        )
-    return column, column.numbers() * factor
-
-
-def _spellings(run: Run) -> dict[NodeId, NodeId]:
-    """Where any id is text, a run's tables spell its whole numbers as text too."""
-    return {node_id(id_): id_ for id_ in run.nodes["node"].tolist()}
-
-
 def _own_ids(run: Run, column: Column) -> list[NodeId]:
     """Return a column's ids as the run's tables spell them."""
-    own = _spellings(run)
     codes, ids = column.node_codes()
+    own = matching(ids, known := run.nodes["node"].tolist())
     strangers = np.array([id_ not in own for id_ in ids])
-    column.refuse(strangers[codes], f"is none of the run's nodes: {listing(list(own))}")
+    column.refuse(strangers[codes], f"is none of the run's nodes: {listing(known)}")
     return [own[ids[code]] for code in codes.tolist()]
 
 
-def _trace(
+def _traces(
     run: Run,
-    table: Table,
-    clock: Column,
-    current_ma: Floats,
+    path: Path,
+    traces: Traces,
+    notes: list[str],
     node: NodeId | None,
     start_s: float | None,
 ) -> Observations:
-    times, notes = clock.seconds(), list(table.notes)
-    if start_s is not None:
-        times = times - times.min() + start_s
-    own = _spellings(run)
-    if column := table.find(*names.NODE, "id"):
-        owners = pd.Series(_own_ids(run, column))
-    elif node is not None and node_id(node) in own:
-        owners = pd.Series(own[node_id(node)], range(len(times)))
-    else:
-        raise table.error(
-            f"say whose trace this is, with --node or a column 'node'. The run has "
-            f"{listing(list(own))}."
+    known = run.nodes["node"].tolist()
+    if node is not None and len(traces) == 1:
+        traces = {node_id(node): next(iter(traces.values()))}
+    own = matching([id_ for id_ in traces if id_ is not None], known)
+    if node is not None:
+        own = {id_: owner for id_, owner in own.items() if node_id(node) in (id_, node_id(owner))}
+    if not own or (node is None and len(own) < len(traces)):
+        raise InputError(
+            f"{path}: say whose trace this is, with --node or a column 'node'. The run has "
+            f"{listing(known)}."
         )
-    chosen = list(owners.unique()) if node is None else [own.get(node_id(node))]
     parts = []
-    for owner in chosen:
-        rows = np.flatnonzero(owners == owner)
-        rows = rows[np.argsort(times[rows], kind="stable")]
-        repeated = np.zeros(len(times), dtype=bool)
-        repeated[rows[1:]] = np.diff(times[rows]) == 0
-        clock.refuse(repeated, "is there twice for one node. Write the times with more digits")
-        if len(rows) < MIN_WINDOWS:
-            raise table.error(f"a node's trace needs at least {MIN_WINDOWS} samples.")
-        history = History(run, owner)
-        inside = rows[(times[rows] >= history.edges[0]) & (times[rows] < history.edges[-1])]
-        if len(inside) < MIN_WINDOWS:
-            raise table.error(
-                f"node {owner} lived from {history.edges[0]:g} to {history.edges[-1]:g} s, but its "
-                f"trace is from {times[rows[0]]:g} to {times[rows[-1]]:g} s. Give the run's time "
-                "at the first sample as --start-s."
+    for id_, owner in own.items():
+        order = np.argsort(traces[id_][0], kind="stable")
+        times, current_ma = (values[order] for values in traces[id_])
+        if len(times) < MIN_WINDOWS:
+            raise InputError(f"{path}: a node's trace needs at least {MIN_WINDOWS} samples.")
+        if not (steps := np.diff(times)).all():
+            raise InputError(
+                f"{path}: the time {times[steps.argmin()]:.15g} s is there twice for node {owner}. "
+                "Write the times with more digits."
             )
-        if len(inside) < len(rows):
-            notes.append(f"Left out {len(rows) - len(inside):,} samples beyond node {owner}'s run.")
-        fitted = history.windows(times[inside], current_ma[inside])
-        if fitted is None:
-            raise table.error(
-                f"node {owner}'s current does not follow its radio states in the run, even in long "
-                "means. Check --node and --start-s, or give the energy per node instead."
+        guess_s = times[0] if start_s is None else start_s
+        found = History(run, owner).match(times - times[0], current_ma, guess_s)
+        if found is None:
+            raise InputError(
+                f"{path}: node {owner}'s current does not follow its radio states anywhere in the "
+                "run, even in long means. Check --node, or give the energy per node instead."
             )
-        parts.append(fitted)
-        if len(fitted) < len(inside):
-            notes.append(
-                f"Node {owner}'s trace fits the run in means over {len(fitted):,} windows."
-            )
+        parts.append(found.windows)
+        notes.append(
+            f"Node {owner}'s trace begins at {found.start_s:.6f} s of the run, and its clock is "
+            f"off by {found.drift_ppm:.1f} ppm. {found.samples:,} of its {len(times):,} samples "
+            f"fit the run, in {len(found.windows):,} windows."
+        )
     joined = pd.concat(parts).fillna(0.0)
     return Observations(joined.drop(columns="ma"), joined["ma"].to_numpy(), False, notes)

@@ -12,6 +12,7 @@ from wsncosim.analysis.account import breakdown, running_j
 from wsncosim.analysis.lifetime import recurring_phases, usage
 from wsncosim.errors import InputError
 from wsncosim.labels import State
+from wsncosim.motes import whole_mote
 from wsncosim.traces.parquet import batches
 from wsncosim.traces.run import Run
 
@@ -104,7 +105,8 @@ class _Sample(NamedTuple):
 
     @classmethod
     def of(cls, run: Run) -> "_Sample":
-        return cls(run, usage(run), float(breakdown(run)["energy_j"].get("upkeep", 0.0)))
+        standing = breakdown(run)["energy_j"].reindex(["upkeep", "check", "idle_cell"])
+        return cls(run, usage(run), float(standing.sum()))
 
 
 def _fit(samples: Sequence[_Sample]) -> PacketModel:
@@ -118,10 +120,11 @@ def _fit(samples: Sequence[_Sample]) -> PacketModel:
     used = pd.concat(sample.used for sample in samples).query("energy_j > 0")
     if used.empty:
         raise InputError("These runs used no energy after their set-up: there is nothing to fit.")
-    standing_w = runs[0].profile.power_w(State.LISTEN)
+    mote = whole_mote(runs[0].profile, runs[0].platform, runs[0].mac)
+    standing_w = mote.power_w(State.LISTEN)
     if not runs[0].always_on:
         upkeep_w = sum(sample.upkeep_j for sample in samples) / float(used["duration_s"].sum())
-        standing_w = runs[0].profile.power_w(State.SLEEP) + upkeep_w
+        standing_w = mote.power_w(State.SLEEP) + upkeep_w
     *terms, seconds = _terms(used).div(used["energy_j"], axis=0).to_numpy().T
     norms = np.linalg.norm(terms, axis=1).clip(min=np.finfo(float).tiny)
     prices = nnls(np.transpose(terms) / norms, 1 - standing_w * seconds)[0] / norms
@@ -165,7 +168,7 @@ def _mark(run: Run) -> bytes:
 
 def _radio(run: Run) -> tuple[str, int, str, bool]:
     radio = run.scenario["radio"]
-    return str(run.summary["profile"]), radio["tx_power_dbm"], run.mac, run.always_on
+    return f"{run.profile} {run.platform}", radio["tx_power_dbm"], run.mac, run.always_on
 
 
 def _byte_square_metres(run: Run, phases: Collection[str] | None) -> "pd.Series[float]":

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Final, NamedTuple
 
 from wsncosim import timing
-from wsncosim.arrays import Array
+from wsncosim.arrays import Array, Floats
 from wsncosim.backends.rows import Recorder, Totals
 from wsncosim.labels import Service
 from wsncosim.layouts import MODE_AWAIT_ARRIVAL, MODE_AWAIT_SENT, MODE_LISTEN, EventKind
@@ -28,6 +28,7 @@ CARRIED: Final = int(EventKind.CARRIED)
 SENT: Final = int(EventKind.SENT)
 FAILED: Final = int(EventKind.FAILED)
 DIED: Final = int(EventKind.DIED)
+RESTARTED: Final = int(EventKind.RESTARTED)
 REROUTED: Final = int(EventKind.REROUTED)
 UNHEARD: Final = int(EventKind.UNHEARD)
 READY: Final = int(EventKind.READY)
@@ -119,7 +120,9 @@ class Backend(ABC):
                 first, second = (network.number(id_, "failures") for id_ in failure.link)
                 self.cuts[first, second] = self.cuts[second, first] = at
         mains = {network.number(id_, "radio.mains") for id_ in scenario.radio.mains}
-        capacity = scenario.radio.battery_j or float("inf")
+        battery = network.supply.battery
+        capacity = battery.initial_j if battery else float("inf")
+        #: What each battery holds at first.
         self.batteries = [float("inf") if n in mains else capacity for n in range(len(network))]
 
         #: By how much each node's clock runs fast, as a share. A schedule has one clock for all.
@@ -134,6 +137,11 @@ class Backend(ABC):
     def is_scripted(self, node: int, time: int) -> bool:
         """Tell whether a death was one of the scenario's failures, and not an empty battery."""
         return self.kills.get(node) == time
+
+    def position(self, node: int) -> Floats | None:
+        """Return where a node is now."""
+        positions = self.network.positions
+        return None if positions is None else positions[node].copy()
 
     @abstractmethod
     def start(self) -> list[Event]:
@@ -176,7 +184,11 @@ class Backend(ABC):
 
     @abstractmethod
     def energy_j(self, node: int) -> float:
-        """Return what a node's radio has used so far."""
+        """Return what a node has used so far, without its loads."""
+
+    @abstractmethod
+    def set_load(self, node: int, current_a: float) -> None:
+        """Draw a further current from a node's battery."""
 
     @abstractmethod
     def energy_left_j(self, node: int) -> float:

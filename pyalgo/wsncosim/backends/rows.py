@@ -22,6 +22,10 @@ STREAMS = {
     "wake_ups": layouts.WAKE_UP_ROW,
     "receptions": layouts.RECEPTION_ROW,
 }
+#: Where a moving node was.
+POSITION = np.dtype([("time", np.int64), ("node", np.int64), ("place", np.float64, 3)])
+#: The channel that is clear of most Wi-Fi.
+DEFAULT_CHANNEL = 26
 COUNTERS = tuple(layouts.TRAFFIC_ROW.names or ())[2:]
 #: A node and a phase, with the counters as one array.
 TRAFFIC = np.dtype(
@@ -48,6 +52,8 @@ class Totals(NamedTuple):
     joins: Sequence[int] = ()
     #: The share of the agents' broadcasts that collided at their addressees; NaN without any.
     collided: float = float("nan")
+    #: Each node's joules harvested, spilled and left in its battery; empty without one.
+    charges: Array = np.empty((0, 3))
     #: How many events ns-3 ran.
     events: int | None = None
 

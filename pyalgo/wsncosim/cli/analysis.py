@@ -91,23 +91,31 @@ def export(
 
 def reprice(
     folder: RunArgument,
-    profile: Annotated[str, typer.Argument(help="A built-in radio profile, or a TOML file.")],
+    profile: Annotated[
+        str | None, typer.Argument(help="A built-in radio profile, or a TOML file.")
+    ] = None,
+    platform: Annotated[
+        str | None, typer.Option(help="A built-in mote, or a TOML file. It brings its radio.")
+    ] = None,
     csv: CsvOption = None,
     force: ForceOption = False,
 ) -> None:
-    """Price a run for another radio, without running it again."""
+    """Price a run for another radio or mote, without running it again."""
     import pandas as pd
 
     from wsncosim import analysis
     from wsncosim.traces.run import load
 
     run = load(folder)
-    new = analysis.reprice(run, profile)
+    new = analysis.reprice(run, profile, platform=platform)
     _keep(new.nodes, csv, force)
-    sums = [
-        radio.groupby("state", observed=True)["energy_j"].sum() for radio in (run.radio, new.radio)
-    ]
-    table = pd.concat(sums, axis=1, keys=[run.profile.name, new.profile.name]).rename(index=str)
+    sums = []
+    for each in (run, new.run):
+        rows = each.energy
+        parts = rows["state"].astype(str).where(rows["consumer"] == "radio", rows["consumer"])
+        name = (each.platform or each.profile).name
+        sums.append(rows["energy_j"].groupby(parts, sort=False).sum().rename(name))
+    table = pd.concat(sums, axis=1).fillna(0.0)
     table.loc["total"] = table.sum()
     table.loc["hungriest node"] = new.nodes.max().to_numpy()
     _show(table.rename_axis("joules"))
@@ -118,15 +126,21 @@ def energest(
     folder: RunArgument,
     logs: Annotated[
         list[str],
-        typer.Argument(metavar="LOG...", help="Logs of simple-energest, as FILE or NODE=FILE."),
+        typer.Argument(
+            metavar="LOG...", help="Logs of simple-energest or powertrace, as FILE or NODE=FILE."
+        ),
     ],
     ticks_per_second: Annotated[
         float | None, typer.Option(help="The motes' ENERGEST_SECOND. Default: from the log.")
     ] = None,
+    driver: Annotated[
+        str | None,
+        typer.Option(help="Whose rule times Tx: cc2420, cc2538 or cooja. Default: by the radio."),
+    ] = None,
     csv: CsvOption = None,
     force: ForceOption = False,
 ) -> None:
-    """Compare a run's radio times with Contiki-NG's Energest, node by node."""
+    """Compare a run's radio times with Contiki's Energest, node by node."""
     from wsncosim import analysis
     from wsncosim.traces.run import load
 
@@ -137,7 +151,7 @@ def energest(
         for log in logs
     ]
     run, log = load(folder), analysis.read_energest(files, ticks_per_second=ticks_per_second)
-    table = analysis.compare_energest(run, log)
+    table = analysis.compare_energest(run, log, driver)
     _keep(table, csv, force)
     print("Seconds seen, and the shares of them with the transmitter (tx) and receiver (rx) on:")
     _show(table.dropna(subset="mote_s"))
@@ -160,7 +174,7 @@ def fit(
     ] = None,
     node: Annotated[str | None, typer.Option(help="Whose current a trace is.")] = None,
     start_s: Annotated[
-        float | None, typer.Option(help="The run's time at a trace's first sample.")
+        float | None, typer.Option(help="The run's time at a trace's first sample. Default: found.")
     ] = None,
     force: ForceOption = False,
 ) -> None:

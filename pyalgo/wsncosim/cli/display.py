@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from wsncosim.motes import CONSUMERS
 from wsncosim.runner.api import Progress
 from wsncosim.traces.run import Run
 
@@ -81,9 +82,15 @@ def print_run(run: Run) -> None:
     _print_rows(*([meaning, _figure(metrics[name])] for meaning, name in _JOULES.items()))
     shares = {"values delivered": metrics["delivery"], "radio on": metrics["duty_cycle"]}
     shown = [*summary["task_metrics"][:_MAX_TASK_FIGURES], "first_death_s", "partition_s"]
+    shown += ["lifetime_s"] * (metrics["first_death_s"] is None)
+    shown += [f"{name}_energy_j" for name in CONSUMERS if run.platform]
     _print_rows(
         *([name, f"{share:.2%}"] for name, share in shares.items() if share is not None),
-        *([name, _figure(metrics[name])] for name in shown if metrics[name] is not None),
+        *(
+            [name, _figure(metrics[name])]
+            for name in dict.fromkeys(shown)
+            if metrics[name] is not None
+        ),
     )
     for note in summary["notes"]:
         print(note)

@@ -1,4 +1,4 @@
-"""``wsncosim sweep`` and ``wsncosim reproduce``."""
+"""``wsncosim sweep``, ``reproduce`` and ``validate``."""
 
 from pathlib import Path
 from typing import Annotated
@@ -100,4 +100,25 @@ def reproduce(
     print(f"Figures and claims: {folder / 'report.html'}")
 
 
-COMMANDS = {"sweep": sweep, "reproduce": reproduce}
+def validate(
+    case: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[CASE]", help="The start of a case's name, such as star. Default: all."
+        ),
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write.")] = Path(
+        "runs/validation"
+    ),
+    seeds: Annotated[int, typer.Option(metavar="N", help="Seeds for each case.")] = 10,
+    jobs: JobsOption = None,
+) -> None:
+    """Set the model beside measurements from real motes."""
+    from wsncosim.studies.hardware import validation
+
+    table = validation.validate(case, out, seeds=seeds, jobs=jobs)
+    print(validation.readable(table).to_string(index=False), end="\n\n")
+    print(*table.attrs["notes"], f"Figures: {out / 'report.html'}", sep="\n")
+
+
+COMMANDS = {"sweep": sweep, "reproduce": reproduce, "validate": validate}

@@ -7,6 +7,7 @@ files in their order, and returns what the user should know about the first of t
 import csv
 import gzip
 import json
+import math
 import re
 import shutil
 import subprocess
@@ -30,6 +31,8 @@ Converter = Callable[[Sequence[Path], Sequence[Path]], list[str]]
 _INTEL_EPOCH_S = 30
 _INTEL_EPOCHS = 14_400
 _INTEL_LEFT_OUT = (5, 15)  # as in the PCA paper
+_RISE_TRAFFIC_S = {5878: (91, 6332), 5982: (61, 14_419)}
+_IOTLAB_NETWORKS = {"sparse": "/* 3 neighbors per node", "dense": "/* 10-11 neighbors per node"}
 _MAGIC = (
     "fLength",
     "fWidth",
@@ -156,6 +159,52 @@ def _strasbourg(downloads: Sequence[Path], files: Sequence[Path]) -> list[str]:
     return [f"{len(links)} measurements among the {len(nodes)} M3 nodes of known position."]
 
 
+def _rise(downloads: Sequence[Path], files: Sequence[Path]) -> list[str]:
+    """Count each link's unicasts and attempts, while the root's requests were under way."""
+    import pandas as pd
+
+    sent = r"([\d.]+)\tID:(\d+)\t\[INFO: RPL +\] packet sent to LL-(\d{4}), status (\d+), tx (\d+),"
+    addresses = re.findall(r"\{ *(\d+), \{\{[\w,]+,(0x\w\w)\}\}\}", downloads[2].read_text())
+    links, nodes = [], []
+    for (job, span), download in zip(_RISE_TRAFFIC_S.items(), downloads, strict=False):
+        with zipfile.ZipFile(download) as archive:
+            log = archive.read(f"{job}.txt").decode(errors="replace")
+        rows = pd.DataFrame(
+            re.findall(sent, log), columns=["time", "src", "dst", "status", "attempts"]
+        ).astype(float)
+        rows = rows[rows["time"].between(*span)].assign(frames=1, acked=rows["status"] == 0)
+        sums = rows.groupby(["src", "dst"])[["frames", "attempts", "acked"]].sum().reset_index()
+        links += [
+            [job, *row, round(row[4] / row[3], 3)] for row in sums.astype(int).to_numpy().tolist()
+        ]
+        nodes += sorted([job, int(node), int(byte, 16)] for node, byte in addresses)
+    _write(files[0], ["job", "src", "dst", "frames", "attempts", "acked", "ack_ratio"], links)
+    _write(files[1], ["job", "node", "address_last_byte"], nodes)
+    return [f"{len(links)} links. Collisions and lost ACKs count as their losses."]
+
+
+def _iotlab_orchestra(downloads: Sequence[Path], files: Sequence[Path]) -> list[str]:
+    """Average each link over the rounds of the test. The trace lists only a round's changes."""
+    import pandas as pd
+
+    header, links, nodes = downloads[2].read_text(), [], []
+    for (network, title), trace in zip(_IOTLAB_NETWORKS.items(), downloads, strict=False):
+        listed = re.findall(r"0x\w\w(\w\w), // x=([\d.]+) y=([\d.]+)", header.split(title)[-1])[:31]
+        places = {node: (float(x), float(y)) for node, (_, x, y) in enumerate(listed, 1)}
+        nodes += [
+            [network, node, int(listed[node - 1][0], 16), *place] for node, place in places.items()
+        ]
+        columns = ["time", "command", "src", "dst", "pct", "rssi", "lqi", "channel"]
+        rows = pd.read_csv(trace, sep=";", names=columns).query("command == 'setedgex'")
+        rounds = rows.pivot_table("pct", "time", ["src", "dst"]).ffill().fillna(0)
+        for src, dst, pct in rounds.mean().reset_index().to_numpy().tolist():
+            distance_m = round(math.dist(places[int(src)], places[int(dst)]), 2)
+            links.append([network, int(src), int(dst), round(pct / 100, 4), distance_m])
+    _write(files[0], ["network", "src", "dst", "prr", "distance_m"], links)
+    _write(files[1], ["network", "node", "address_last_byte", "x_m", "y_m"], nodes)
+    return [f"{len(links)} links, each the mean of about 55 minutes."]
+
+
 CONVERTERS: dict[str, Converter] = {
     "intel-lab": _intel_lab,
     "magic": lambda downloads, files: _uci(downloads[0], files[0], _MAGIC),
@@ -165,4 +214,6 @@ CONVERTERS: dict[str, Converter] = {
     "waveform_noise": _waveform(40),
     "grenoble": _grenoble,
     "strasbourg": _strasbourg,
+    "rise-testbed": _rise,
+    "iotlab-orchestra": _iotlab_orchestra,
 }

@@ -34,6 +34,14 @@ def _uci(name: str, summary: str, credit: str, doi: str, *files: str) -> Dataset
 
 _UCI_FILES = "ml/machine-learning-databases"
 _MERCATOR_COMMIT = "40776bba138ad6f3527b376f8491d2b4cb988f66"
+_RAW = "https://raw.githubusercontent.com"
+_RISE_LOGS = (
+    f"{_RAW}/contiki-ng/contiki-ng.github.io/c2f5e7e70d7ca41a888436d356e5b192bfd2a3fc/_logs"
+)
+_LINK_TEST = (
+    f"{_RAW}/atiselsts/tsch-scheduling-comparison/5dbb966c6f4f26e3b379405070c4cb5c8c0457ec/"
+    "examples/link-quality-test"
+)
 _SIMULATOR_COMMIT = "69b7b4458b3bb8079c33107e7956c74ad0abdcfe"
 
 DATASETS = {
@@ -100,6 +108,41 @@ DATASETS = {
         "not stated by the publisher",
         ("iotlab/strasbourg_links.csv.gz", "iotlab/strasbourg_nodes.csv"),
         (f"https://github.com/openwsn-berkeley/mercator/archive/{_MERCATOR_COMMIT}.zip",),
+    ),
+    "rise-testbed": Dataset(
+        "Links and addresses of 25 Zolertia Fireflies in two nightly runs of Contiki-NG, 2019",
+        "The Contiki-NG project and the RISE SICS testbed",
+        "not stated by the publisher",
+        ("motes/rise-testbed/links.csv", "motes/rise-testbed/nodes.csv"),
+        (
+            f"{_RISE_LOGS}/5878.zip",
+            f"{_RISE_LOGS}/5982.zip",
+            f"{_RAW}/contiki-ng/contiki-ng/5ea0c80ae14c96e3129405e0e39db598fb8c1a8e/"
+            "examples/benchmarks/testbeds/sics-firefly.c",
+        ),
+        (
+            "d1fda18c16bf03368e9348b35a1e97ef0202e1b79de5bd560b76d311f3ddfb7f",
+            "8cf6a6ef06b66afcfe78a66577512db510daa23a195b63d559dab817501bb76a",
+        ),
+    ),
+    "iotlab-orchestra": Dataset(
+        "Links, places and addresses of two networks of 31 M3 nodes at FIT IoT-LAB Grenoble",
+        "A. Elsts, S. Kim, H. Kim and C. Kim, IEEE Access 8 (2020)",
+        "BSD 3-clause",
+        ("motes/iotlab-orchestra/links.csv", "motes/iotlab-orchestra/nodes.csv"),
+        tuple(
+            f"{_LINK_TEST}/{file}"
+            for file in (
+                "traces/trace-3-neigh.txt",
+                "traces/trace-10-neigh.txt",
+                "node-id-iot-lab-grenoble.h",
+            )
+        ),
+        (
+            "4da0377d5f3ac42080a02c8bd6644784c9316c1b482b3b20d80b561706f1323c",
+            "b8972af4c8963762c61f82131b42977fd93553382dca0298ff42be3f514ac8b1",
+            "f76a56c6f631f2edb66276742828509d9ac55e76a335e66a1f57ee7984534ad2",
+        ),
     ),
 }
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 from wsncosim.errors import InputError
@@ -33,3 +33,18 @@ def listing(items: Sequence[object], most: int = 12) -> str:
     """Return the first few items, for a message."""
     shown = ", ".join(str(item) for item in items[:most])
     return shown if len(items) <= most else f"{shown} and {len(items) - most} more"
+
+
+def matching(written: Iterable[NodeId], own: Iterable[NodeId]) -> dict[NodeId, NodeId]:
+    """Return which of the ``own`` ids each one of a log stands for: itself, or its last number.
+
+    >>> matching(["m3-3", "m3-4", "gate"], [3, "gate"])
+    {'m3-3': 3, 'gate': 'gate'}
+    """
+    known, given = {node_id(id_): id_ for id_ in own}, list(dict.fromkeys(written))
+    numbers = [re.split("[-_]", str(id_))[-1] for id_ in given]
+    plain = [
+        id_ if id_ in known or numbers.count(number) > 1 or not number else node_id(number)
+        for id_, number in zip(given, numbers, strict=True)
+    ]
+    return {id_: known[key] for id_, key in zip(given, plain, strict=True) if key in known}

@@ -1,6 +1,6 @@
 """Reads measured links, static or changing, and neighbour graphs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,10 +10,13 @@ from wsncosim.data import k7, names
 from wsncosim.data.cells import Floats, Integers, matches
 from wsncosim.data.ids import NodeId, listing
 from wsncosim.data.table import FilePath, Table, read_table
+from wsncosim.errors import InputError
 
 # The usual default of TinyOS and Contiki, as it lies clear of the common Wi-Fi channels.
 _DEFAULT_CHANNEL = 26
 _TOSSIM_NOISE_DBM = -98
+# Free space at 2.4 GHz. Beyond, the loss grows with the third power, as it does by default.
+_AT_ONE_METRE_DBM = -40
 _SHARES = {"%": 0.01, "pct": 0.01, "percent": 0.01, "ratio": 1.0, "0-1": 1.0}
 _MOST_WITH_DUPLICATES = 1.5  # a receiver that counts repeated packets reports a share above 1
 
@@ -38,14 +41,20 @@ def read_links(path: FilePath, *, channel: int | None = None) -> Links:
     return read_channels(path, [channel])[0]
 
 
-def read_channels(path: FilePath, channels: Sequence[int | None]) -> list[Links]:
-    """Read some channels on one time base; or the links once, if the file names no channels."""
+def read_channels(
+    path: FilePath, channels: Sequence[int | None], where: Mapping[str, str | int] | None = None
+) -> list[Links]:
+    """Read some channels on one time base; or the links once, if the file names no channels.
+
+    Only the rows are read that have, in each column of ``where``, its value.
+    """
     table = read_table(path, short_rows=True)
     if not table.has_header and matches(table.column(0).cells, "^(gain|noise)$").all():
         return [_tossim(table)]
     if table.has_header:
         table.refuse_short_rows()
     table = _titled(table, ["sender", "receiver", "pdr"])
+    table = rows_where(table, where or {})
     if len(channels) > 1 and np.isnan(_channels(table)).all():
         channels = [None]
     parts = [_read_channel(table, channel) for channel in channels]
@@ -55,6 +64,30 @@ def read_channels(path: FilePath, channels: Sequence[int | None]) -> list[Links]
         replace(links, time_s=links.time_s + (links.time_s > 0) * (start - first))
         for links, start in parts
     ]
+
+
+def rows_where(table: Table, where: Mapping[str, str | int]) -> Table:
+    """Return the rows that have given values in some columns."""
+    for title, value in where.items():
+        cells = np.array(table.require(names.key(title)).texts())
+        if not (chosen := np.char.lower(cells) == str(value).lower()).any():
+            raise table.error(f"no row has {title} = {value}, only {listing(sorted(set(cells)))}.")
+        table = table.where(chosen)
+    return table
+
+
+def better_direction(links: Links, path: FilePath) -> Links:
+    """Return links that are, both ways, as good as the better direction of their pair."""
+    if links.time_s.any():
+        raise InputError(f"{path}: radio.links_both_ways is for links that do not change.")
+    best: dict[tuple[NodeId, NodeId], int] = {}
+    for row in np.argsort(links.pdr, kind="stable").tolist():
+        pair = links.sender[row], links.receiver[row]
+        best[pair] = best[pair[::-1]] = row
+    rows, (senders, receivers) = list(best.values()), map(list, zip(*best, strict=True))
+    return Links(
+        senders, receivers, links.time_s[rows], links.pdr[rows], links.rssi_dbm[rows], links.notes
+    )
 
 
 def _read_channel(table: Table, channel: int | None) -> tuple[Links, float]:
@@ -72,7 +105,7 @@ def _read_channel(table: Table, channel: int | None) -> tuple[Links, float]:
     if (unknown := np.isnan(pdr)).any():
         notes.append(f"Dropped {unknown.sum()} rows without a delivery ratio.")
         table, pdr = table.where(~unknown), pdr[~unknown]
-    rssi = _rssi(table, pdr)
+    rssi = _rssi(table, pdr, notes)
     from_codes, from_ids = table.require(*names.SENDER).node_codes()
     to_codes, to_ids = table.require(*names.RECEIVER).node_codes()
     links = from_codes * len(to_ids) + to_codes
@@ -188,7 +221,8 @@ def _on_channel(table: Table, channel: int | None, notes: list[str]) -> Table:
 
 
 def _delivery(table: Table, notes: list[str]) -> Floats:
-    column = table.require(*names.DELIVERY, units=_SHARES)
+    acknowledged = None if table.find(*names.DELIVERY, units=_SHARES) else table.find("ackratio")
+    column = acknowledged or table.require(*names.DELIVERY, units=_SHARES)
     signed = matches(column.cells, "%$")
     bare = replace(column, cells=pc.utf8_rtrim(column.cells, "% "), scale=1.0)
     values = bare.numbers(allow_missing=True)
@@ -207,11 +241,17 @@ def _delivery(table: Table, notes: list[str]) -> Floats:
     )
     if above := int(np.sum(values > 1)):
         notes.append(f"Clipped {above} delivery ratios above 1.")
-    return np.minimum(values, 1.0)
+    if acknowledged:
+        notes.append("A frame and its ACK must both arrive, so each gets the root of ack_ratio.")
+    return np.minimum(np.sqrt(values) if acknowledged else values, 1.0)
 
 
-def _rssi(table: Table, pdr: Floats) -> Floats:
+def _rssi(table: Table, pdr: Floats, notes: list[str]) -> Floats:
     column = table.find(*names.RSSI, units={"dbm": 1.0})
+    if column is None and (distance := table.find("distance", units={"m": 1.0})):
+        notes.append("The links have no RSSI, so in a collision their lengths decide which wins.")
+        decades = np.log10(distance.numbers(allow_missing=True).clip(0.1))
+        return np.asarray(_AT_ONE_METRE_DBM - 30 * decades)
     if column is None:
         return np.full(len(table), np.nan)
     values = np.where(pdr > 0, column.numbers(allow_missing=True), np.nan)

@@ -108,3 +108,13 @@ def may_be_a_quantity(title: str) -> bool:
 def is_bookkeeping(title: str) -> bool:
     """Say whether a column holds ids, counts or times rather than measurements."""
     return split_unit(title, SECONDS)[0] in _BOOKKEEPING
+
+
+def _prefixed(units: dict[str, float]) -> dict[str, float]:
+    prefixes = {"": 1.0, "m": 1e-3, "u": 1e-6, "\N{GREEK SMALL LETTER MU}": 1e-6, "n": 1e-9}
+    return {p + unit: a * b for p, a in prefixes.items() for unit, b in units.items()}
+
+
+JOULES = _prefixed({"j": 1.0, "joules": 1.0, "ws": 1.0, "wh": 3600.0}) | {"kj": 1e3}
+COULOMBS = _prefixed({"c": 1.0, "as": 1.0, "ah": 3600.0})
+AMPERES, WATTS = _prefixed({"a": 1.0}) | {"amps": 1.0}, _prefixed({"w": 1.0})

@@ -33,6 +33,10 @@ CAUSE_COLORS = {
     "upkeep": "#7b5ea7",
     "setup": "#8c6d4f",
     "sleep": style.GREY,
+    "processor": "#4d5b8c",
+    "computing": "#b2182b",
+    "sensing": "#8fbf6a",
+    "board": "#6b6b6b",
 }
 _FATE_COLORS = dict(zip(Fate.words()[1:], [*style.COLORS, "#7b5ea7"], strict=True))
 _MAX_NAMED_NODES = 60

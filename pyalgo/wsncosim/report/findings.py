@@ -27,6 +27,10 @@ _CAUSES = {
     "control": "asking and waiting",
     "upkeep": "network upkeep",
     "sleep": "sleep",
+    "processor": "the processor beside the radio",
+    "computing": "computing",
+    "sensing": "sensing",
+    "board": "the board",
 }
 _OVERHEADS = {part: part for part in OVERHEADS} | {"acks": "ACKs"}
 
@@ -42,8 +46,8 @@ def _outcome(run: Run) -> Iterator[str]:
     metrics, setup_s = run.metrics, run.summary["setup_s"]
     setup_j = metrics["setup_energy_j"]
     yield (
-        f"{counted(len(run.nodes), 'node')} used {quantity(running_j(run), 'J')} of "
-        f"radio energy in {duration(run.duration_s - setup_s)}"
+        f"{counted(len(run.nodes), 'node')} used {quantity(running_j(run), 'J')}"
+        f"{'' if run.platform else ' of radio energy'} in {duration(run.duration_s - setup_s)}"
         + (f", after {quantity(setup_j, 'J')} to set up the network." if setup_j else ".")
     )
     if run.mac == "scheduled" and not run.always_on:
@@ -91,7 +95,9 @@ def _energy(gap: pd.DataFrame) -> Iterator[str]:
     if not joules.any():
         return
     yield f"The energy went above all to {_largest(joules)}."
-    standing = [_CAUSES[cause] for cause in ("sleep", "check", "idle_cell", "upkeep")]
+    standing = [
+        _CAUSES[cause] for cause in ("sleep", "check", "idle_cell", "upkeep", "processor", "board")
+    ]
     traffic = joules.drop(standing)
     if 0 < traffic.sum() < joules.sum() / 2:
         beyond = listed([name for name in standing if joules[name]])
@@ -136,9 +142,21 @@ def _troubles(run: Run) -> Iterator[str]:
             f"{counted(len(died), 'node')} died, beginning with node {died.idxmin()} "
             + (f"after {duration(died.min())}." if died.min() >= 0 else "during the set-up.")
         )
-    elif run.scenario["radio"]["battery_j"] and recurring_phases(run):
+    elif run.battery and recurring_phases(run):
         for node, seconds in analysis.lifetimes(run).dropna().head(1).items():
+            if math.isinf(seconds):
+                yield "On average, every node harvests more than it uses."
+                continue
             yield f"At this rate, node {node}'s battery lasts {duration(seconds)}."
+            if (
+                len(modes := analysis.lifetimes_by_sleep_mode(run))
+                and modes.max() > 1.1 * modes.min()
+            ):
+                each = [
+                    f"{duration(life) if life < math.inf else 'for ever'} in {mode}"
+                    for mode, life in modes.items()
+                ]
+                yield f"That rests on the radio's sleep mode: {listed(each)}."
     if unreachable := run.summary["unreachable"]:
         yield f"At the end, {counted(len(unreachable), 'living node')} had no route to the root."
 

@@ -252,7 +252,14 @@ def _assumptions(run: Run) -> _Blocks:
         f"The radio is {profile.name} at {profile.voltage_v:g} V: {profile.listen_ma:g} mA while "
         f"listening, {profile.sleep_ma:g} mA asleep. Source: {profile.source}"
     )
-    yield page.bullets([*run.summary["assumptions"], radio])
+    parts = [*run.summary["assumptions"], radio]
+    if mote := run.platform:
+        parts.append(
+            f"The mote is {mote.name}: {mote.active_ma:g} mA and {quantity(mote.flop_s, 's')} an "
+            f"operation while computing, {quantity(mote.reading_s, 's')} at {mote.sensor_ma:g} mA "
+            f"a reading. Source: {mote.source}"
+        )
+    yield page.bullets(parts)
     given = {key: value for key, value in settings(run).items() if value not in (None, [], {}, "")}
     versions = _pairs(run.summary["versions"], "version of")
     yield page.folded("All settings", _pairs(given, "setting"), versions)

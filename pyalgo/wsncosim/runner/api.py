@@ -29,6 +29,7 @@ from wsncosim.scenario import Source, resolve
 from wsncosim.settings import Scenario, TraceSettings
 from wsncosim.timing import SECOND
 from wsncosim.topology.channel import PathLoss
+from wsncosim.topology.supply import Supply
 from wsncosim.traces.folder import FORMAT_VERSION, staged, write_summary
 from wsncosim.traces.run import Run
 from wsncosim.traces.writer import TraceWriter
@@ -137,12 +138,12 @@ def _execute(
     common = figures.metrics(values.share)
     if not isinstance(task, Mapping) or not all(isinstance(name, str) for name in task):
         raise InputError("The function metrics must return a dict from names to figures.")
-    if taken := task.keys() & common.keys():
+    if taken := task.keys() & common.keys() - {"delivery", "duty_cycle"}:
         raise InputError(f"The function metrics returns '{min(taken)}', which every run has.")
-    # An algorithm may have a latency of its own.
-    common |= {
-        name: value for name, value in writer.latencies.metrics().items() if name not in task
-    }
+    # An algorithm may define some figures in its own way, as an experiment did.
+    recurring = hooks.jsonable(_recurring(algorithm, simulation), "recurring_phases")
+    common |= writer.latencies.metrics() | figures.lifetimes(recurring)
+    common = {name: value for name, value in common.items() if name not in task}
     ids = study.network.ids
     summary |= {
         "metrics": hooks.jsonable({**task, **common}, "The result of metrics"),
@@ -150,11 +151,11 @@ def _execute(
         "values": values._asdict(),
         "energy_by_state_j": figures.energy_by_state(),
         "measured_phases": [phase for phase in comparison.measured if phase],
-        "recurring_phases": hooks.jsonable(_recurring(algorithm, simulation), "recurring_phases"),
+        "recurring_phases": recurring,
         "load_source": hooks.jsonable(algorithm.load_source, "load_source")
         if algorithm.load
         else None,
-        "died": [ids[node] for node in sorted(simulation.world.routing.dead)],
+        "died": [ids[node] for node in sorted(simulation.died)],
         "unreachable": [ids[node] for node in remarks.unreachable(simulation)],
         "notes": [
             *_sentences(study.notes, "study.notes"),
@@ -206,17 +207,20 @@ def _on_ideal(
     simulation: Simulation, agent: Agent, data: Sequence[Any], tick: Tick | None
 ) -> Simulation | None:
     """Run the agents again without loss, on the same graph and tree, if they all ran to the end."""
-    if any(task.status in ("dead", "stopped") for task in simulation.tasks):
+    if simulation.restarts or any(task.status in ("dead", "stopped") for task in simulation.tasks):
         return None
     scenario = simulation.world.backend.scenario
     changes = {"backend": "ideal", "mac": "scheduled", "loss": 0.0, "battery_j": None}
     if scenario.radio.mac != "scheduled":
         changes["sleep"] = "never"
     radio = scenario.radio.model_copy(update=changes)
+    still: dict[str, Any] = {"failures": [], "interferers": [], "mobility": None}
     lossless = scenario.model_copy(
-        update={"radio": radio, "failures": [], "traces": TraceSettings(level="summary")}
+        update={"radio": radio, "traces": TraceSettings(level="summary"), **still}
     )
-    network = dataclasses.replace(simulation.world.network, radio=radio)
+    network = dataclasses.replace(
+        simulation.world.network, radio=radio, supply=Supply(), mobility=None
+    )
     return simulate(
         lossless, network, agent, data, None, perfect=True, tree=simulation.main_tree, tick=tick
     )
@@ -233,6 +237,7 @@ def _store_totals(writer: TraceWriter, simulation: Simulation) -> None:
     writer.append("links", convert.links(links))
     writer.append("neighbors", convert.neighbors(world.network.neighbors))
     writer.append("tree", convert.tree([(at, tree.parents) for at, tree in world.routing.history]))
+    writer.append("work", convert.work(*world.work.table()))
     writer.finish()
 
 
@@ -260,6 +265,8 @@ def _head(
     name = scenario.algorithm.get("name") or getattr(algorithm.agent, "__name__", "agent")
     resolved = scenario.model_dump(exclude={"algorithm", "data"})
     resolved |= {"algorithm": {"name": name, **dict(study.params)}, "data": source}
+    resolved["radio"] = study.network.radio.model_dump()
+    mote, battery = study.network.platform, study.network.supply.battery
     versions = {
         "wsncosim": __version__,
         "python": platform.python_version(),
@@ -270,6 +277,8 @@ def _head(
         "versions": versions | ({"ns3": "3.44"} if scenario.radio.backend == "ns3" else {}),
         "scenario": hooks.jsonable(resolved, None),
         "profile": study.network.profile.model_dump(mode="json"),
+        "platform": mote and mote.model_dump(),
+        "battery": battery and battery.model_dump(),
         "path_loss": dataclasses.asdict(channel) if isinstance(channel, PathLoss) else None,
         "root": study.network.ids[study.network.root],
         "duration_s": (totals.setup + totals.end) / SECOND,

@@ -102,9 +102,9 @@ def _on_actual_trees(algorithm: Algorithm, study: Study, simulation: Simulation)
 
 def _evaluate(algorithm: Algorithm, study: Study, graph: Graph, tree: Tree | None) -> ByPhase:
     assert algorithm.load
-    given = hooks.call(
-        "load", algorithm.load, study, Loads(graph, tree, study.scenario.radio.packing)
-    )
+    radio = study.scenario.radio
+    loads = Loads(graph, tree, radio.packing, radio.sink == "wired")
+    given = hooks.call("load", algorithm.load, study, loads)
     by_phase = given if isinstance(given, Mapping) else {None: given}
     if by_phase.keys() == set(study.network.ids):
         by_phase = {None: [by_phase[id_] for id_ in study.network.ids]}

@@ -5,13 +5,15 @@ from collections.abc import Iterable, Iterator
 from wsncosim.labels import Service
 from wsncosim.runner import unused
 from wsncosim.runner.simulation import Simulation
+from wsncosim.runtime import work
+from wsncosim.runtime.scheduler import MAX_RESTARTS
 from wsncosim.timing import SECOND
 
 
 def notes(simulation: Simulation, measured_phase: str | None) -> list[str]:
     """Return a sentence on each group of nodes that did not take part as usual."""
     world, tasks = simulation.world, simulation.tasks
-    dead = world.routing.dead
+    dead = simulation.died
     groups = {
         "Without a route to the root at the end": unreachable(simulation),
         "Without a neighbour": [
@@ -22,7 +24,8 @@ def notes(simulation: Simulation, measured_phase: str | None) -> list[str]:
             for node, at in enumerate(simulation.totals.joins)
             if at < 0 and world.backend.cells
         ],
-        "Died": list(dead),
+        "Died": sorted(dead, key=dead.__getitem__),
+        "Started again after a brown-out": sorted(simulation.restarts),
         "The set-up alone, before time 0, emptied the battery": [
             node for node, at in dead.items() if at < 0
         ],
@@ -38,6 +41,7 @@ def notes(simulation: Simulation, measured_phase: str | None) -> list[str]:
             "which real nodes could not know without frames."
         )
     said += _on_the_mac(simulation)
+    said += _on_the_mote(simulation)
     said += unused.notes(simulation)
     if measured_phase and measured_phase not in world.phases:
         said.append(f"No packets are counted: no agent entered measured_phase '{measured_phase}'.")
@@ -62,6 +66,24 @@ def _on_the_mac(simulation: Simulation) -> Iterator[str]:
             )
 
 
+def _on_the_mote(simulation: Simulation) -> Iterator[str]:
+    world, end_s = simulation.world, simulation.totals.end / SECOND
+    platform, (keys, counts) = world.network.platform, world.work.table()
+    if platform and (over := counts[:, work.MEMORY] > platform.ram_bytes).any():
+        yield (
+            f"The method would not fit: it holds up to {counts[:, work.MEMORY].max():,.0f} bytes, "
+            f"but the RAM of {platform.name} has {platform.ram_bytes:,}, system included "
+            f"({_names(simulation, sorted(set(keys[over, 0].tolist())))})."
+        )
+    if platform and not counts[:, : work.SINK_FLOPS + 1].any():
+        yield "The agents declare no work: node.compute and node.sense would pay for it."
+    if len(harvest := world.network.supply.harvest) > 1 and harvest[-1][0] < end_s:
+        yield f"The harvest's trace ended at {harvest[-1][0]:g} s. Its last value held after that."
+    endless = world.backend.scenario.stop.at_s is None
+    if endless and max(simulation.restarts.values(), default=0) >= MAX_RESTARTS:
+        yield f"The run was ended when a node had started {MAX_RESTARTS} times. Set stop.at_s."
+
+
 def unreachable(simulation: Simulation) -> list[int]:
     """Return the living nodes outside the last tree."""
     routing = simulation.world.routing
@@ -79,6 +101,8 @@ def assumptions(simulation: Simulation) -> list[str]:
     cells, tsch = backend.cells, backend.scenario.tsch
     source = "a colouring of the network" if cells and cells.reused else "its id"
     routed = simulation.world.routing.in_use
+    platform = backend.network.platform
+    at_sink = simulation.world.work.table()[1][:, work.SINK_FLOPS].sum()
     gifts = {
         "All nodes share one clock.": scheduled,
         "All agents start at one instant, when the set-up has ended. From then on their clocks "
@@ -106,7 +130,14 @@ def assumptions(simulation: Simulation) -> list[str]:
             scheduled and radio.sleep == "scheduled" and (ideal or radio.tree == "none")
         ),
         "The channel is ideal: frames never collide, and every backoff takes its mean.": ideal,
-        "Only the radio uses energy. Computing and sensing take neither energy nor time.": True,
+        "Only the radio uses energy. Computing and sensing take neither energy nor time.": (
+            not platform
+        ),
+        f"The sink's {at_sink:,.0f} operations are free.": bool(platform and at_sink),
+        "A wire joins the root to the sink.": radio.sink == "wired",
+        "A node's clock runs on through a brown-out, after which it knows the number of the "
+        "others' call.": bool(simulation.restarts),
+        "Moving nodes keep the neighbours' ids of their start.": bool(backend.network.mobility),
     }
     return [gift for gift, given in gifts.items() if given]
 

@@ -1,6 +1,7 @@
 """One pass of the agents over one back end."""
 
 import gc
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -34,12 +35,18 @@ class Simulation:
     log: CallLog
     tasks: list[Task]
     totals: Totals
+    restarts: Counter[int]
 
     @property
     def emptied(self) -> dict[int, int]:
-        """When each battery ran down. A scripted failure is not that."""
-        backend, dead = self.world.backend, self.world.routing.dead
-        return {node: at for node, at in dead.items() if not backend.is_scripted(node, at)}
+        """When each battery first ran down. A scripted failure is not that."""
+        scripted = self.world.backend.is_scripted
+        return {node: at for node, at in self.died.items() if not scripted(node, at)}
+
+    @property
+    def died(self) -> dict[int, int]:
+        """When each node first died."""
+        return {node: at for at, node, dead in reversed(self.world.routing.outages) if dead}
 
     @property
     def main_tree(self) -> Tree | None:
@@ -118,4 +125,5 @@ def simulate(
             routing.note_change()
         totals = backend.finish()
         routing.dead.update(totals.deaths)
-        return Simulation(world, log, scheduler.tasks, totals)
+        routing.outages += [(at, node, True) for node, at in totals.deaths]
+        return Simulation(world, log, scheduler.tasks, totals, scheduler.restarts)

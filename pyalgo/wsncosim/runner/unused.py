@@ -41,7 +41,7 @@ def notes(simulation: Simulation) -> list[str]:
 
 def _without_effect(scenario: Scenario) -> Iterator[str]:
     network, radio = scenario.network, scenario.radio
-    measured, batteries = radio.channel == "measured", radio.battery_j is not None
+    measured, batteries = radio.channel == "measured", radio.battery_j or scenario.mote.battery
     #: Each cause, whether it holds, and the settings that it leaves without effect.
     causes = [
         (
@@ -49,7 +49,10 @@ def _without_effect(scenario: Scenario) -> Iterator[str]:
             radio.backend == "ideal",
             "radio.shadowing_db radio.fading_m radio.stock_channel radio.max_backoffs",
         ),
-        ("without radio.battery_j", not batteries, "radio.mains stop.first_death"),
+        ("without a battery", not batteries, "radio.mains stop.first_death"),
+        ("without harvesting", not scenario.mote.harvest_mw, "mote.restart_j"),
+        (f"on the MAC {radio.mac}", radio.mac != "csma", "radio.backoff"),
+        ("on TSCH, which hops", radio.mac == "tsch", "radio.channel_number"),
         (
             "on radios that never sleep",
             radio.mac == "csma" or (radio.mac, radio.sleep) == ("scheduled", "never"),
@@ -66,10 +69,20 @@ def _without_effect(scenario: Scenario) -> Iterator[str]:
             "radio.min_backoff_exponent radio.max_backoff_exponent radio.max_backoffs "
             "radio.max_retries",
         ),
+        ("on the schedule", radio.mac == "scheduled", "radio.probing_s"),
+        (
+            "unless the nodes form the tree",
+            radio.backend == "ideal" or radio.tree in ("none", "geometric"),
+            "radio.probing_s radio.warm_up_s",
+        ),
         ("without a tree", radio.tree == "none", "radio.max_children"),
         ("on measured links", measured, "radio.path_loss_exponent"),
         ("where path loss is fitted", radio.rssi, "radio.path_loss_exponent radio.shadowing_db"),
-        ("without a file of links", not (radio.links or radio.rssi), "radio.links_channel"),
+        (
+            "without a file of links",
+            not (radio.links or radio.rssi),
+            "radio.links_channel radio.links_where radio.links_both_ways",
+        ),
         ('unless network.graph is "nearest"', network.graph != "nearest", "network.nearest"),
         ('unless network.graph is "capped"', network.graph != "capped", "network.max_degree"),
         (

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import operator
 import types
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterator, Mapping
@@ -20,6 +21,7 @@ from wsncosim.errors import ProtocolError
 from wsncosim.labels import NETWORK_PHASES, Service
 from wsncosim.layouts import PORTS, ROUTE_HEADER_BYTES
 from wsncosim.profiles import MIN_POWER_DBM
+from wsncosim.runtime import work
 from wsncosim.runtime.payload import Payload, encode
 from wsncosim.runtime.requests import (
     Call,
@@ -62,7 +64,7 @@ def _suspend(request: object) -> Generator[object, Any, Any]:
 class Node:
     """One mote, as its agent knows it.
 
-    Agents take no simulated time between two awaits. All agents make the same calls of the services
+    Time passes only in awaits. All agents make the same calls of the services
     (``exchange``, ``collect``, ``aggregate``, ``feedback``, ``scatter``, ``turns``), in one order.
     """
 
@@ -85,11 +87,8 @@ class Node:
         self._entered: set[int] = set()
         #: The request that the agent has made but the scheduler has not yet seen.
         self._unawaited: object = None
+        self._skipped_calls: int | None = None
         self.id: NodeId = network.ids[number]
-        #: Coordinates in metres; None in a network known only by its links.
-        self.position: Floats | None = (
-            None if network.positions is None else network.positions[number].copy()
-        )
         #: The graph's neighbours. Dead ones stay listed: agents find out for themselves.
         self.neighbors: tuple[NodeId, ...] = tuple(
             network.ids[n] for n in network.neighbors[number]
@@ -108,14 +107,19 @@ class Node:
         return generator(self._backend.scenario.seed, Stream.NODE, self._number)
 
     @property
+    def position(self) -> Floats | None:
+        """Its coordinates now, in metres; None in a network known only by its links."""
+        return self._backend.position(self._number)
+
+    @property
     def now(self) -> float:
         """Seconds since the agents started, by this node's own clock."""
         return self._backend.now * self._rate / timing.SECOND
 
     @property
     def energy_used_j(self) -> float:
-        """What the radio has used so far, set-up included."""
-        return self._backend.energy_j(self._number)
+        """What the node has used so far, set-up included."""
+        return self._world.energy_j(self._number)
 
     @property
     def energy_left_j(self) -> float:
@@ -216,6 +220,38 @@ class Node:
         until = self._in_true_time(time) if time > 0 else 0
         return self._ask(Wait(until, base.OFF if radio_off else base.LISTEN))
 
+    def compute(
+        self, flops: float, *, memory_bytes: float = 0, sink: bool = False
+    ) -> Awaitable[None]:
+        """Pay for floating-point operations, with the time and energy of ``mote.platform``.
+
+        ``memory_bytes`` is all that the node holds meanwhile. What the root does as the ``sink``
+        is counted, but free.
+
+        >>> async def agent(node):
+        ...     await node.compute(flops=13_000)
+        ...     return round(node.now, 3)
+        >>> one = {"network": {"nodes": 1}, "radio": {"backend": "ideal"}}
+        >>> wsncosim.run(one | {"mote": {"platform": "telosb"}}, agent=agent).results
+        {0: 1.0}
+        """
+        if not (0 <= flops < math.inf and 0 <= memory_bytes < math.inf):
+            raise ProtocolError(f"it computes with flops = {flops}, memory_bytes = {memory_bytes}")
+        counts = self._world.work.counts[self._number, self._phase]
+        if not sink:
+            counts[work.MEMORY] = max(counts[work.MEMORY], memory_bytes)
+        elif self.is_root:
+            counts[work.SINK_FLOPS] += flops
+        else:
+            raise ProtocolError("it computes at the sink, but is not the root")
+        return self._work("compute", work.FLOPS, 0 if sink else flops)
+
+    def sense(self, readings: int = 1) -> Awaitable[None]:
+        """Pay for readings, with the time and energy of the sensor of ``mote.platform``."""
+        if not 0 <= readings < math.inf:
+            raise ProtocolError(f"it takes {readings} readings")
+        return self._work("sense", work.READINGS, readings)
+
     def exchange(self, value: Payload, *, repair: bool = True) -> Awaitable[dict[NodeId, Payload]]:
         """Broadcast a value, or stay silent with None. Return what was heard, by neighbour."""
         return self._ask(Call(Service.EXCHANGE, _packed(value), (repair,)))
@@ -279,6 +315,13 @@ class Node:
         """After missing a decision, learn the phase of the others' next call, if there is one."""
         return self._ask(Rejoin())
 
+    def skip_calls(self, count: int) -> None:
+        """After a brown-out, say how many service calls the agent would have made by now.
+
+        Its next call is then the others' of that number. Otherwise it joins their next one.
+        """
+        self._skipped_calls = operator.index(count)
+
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
         """Label this node's frames, radio time and records."""
@@ -304,6 +347,17 @@ class Node:
             raise forgotten(self._unawaited)
         self._unawaited = request
         return _suspend(request)
+
+    def _work(self, name: str, device: int, amount: float) -> Awaitable[None]:
+        if self._unawaited is not None:
+            raise forgotten(self._unawaited)
+        self._unawaited = name
+        return self._working(device, amount)
+
+    @types.coroutine
+    def _working(self, device: int, amount: float) -> Generator[Wait, Any, None]:
+        self._unawaited = None
+        yield from self._world.work.do(self._number, self._phase, device, amount)
 
     def _enter(self, phase: int) -> None:
         self._phase = phase

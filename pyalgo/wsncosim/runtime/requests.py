@@ -123,6 +123,8 @@ class Turn(NamedTuple):
 def forgotten(request: object) -> ProtocolError:
     """Return the error for a request that was never awaited."""
     name = "rejoin" if isinstance(request, Rejoin) else "sleep"
-    if isinstance(request, Call):
+    if isinstance(request, str):
+        name = request
+    elif isinstance(request, Call):
         name = request.service.name.lower()
     return ProtocolError(f"it called {name} without 'await'")

@@ -25,14 +25,22 @@ class Routing:
         self.due = timing.NEVER
         #: When each dead node died.
         self.dead: dict[int, int] = {}
+        #: Each death and each restart so far: its time, its node, and whether it is a death.
+        self.outages: list[tuple[int, int, bool]] = []
         #: Each tree there has been, with the time from which it was used.
         self.history: list[tuple[int, Tree]] = []
 
     def note_death(self, node: int, time: int) -> None:
         self.dead[node] = time
+        self.outages.append((time, node, True))
         self._stale = True
         if self.in_use:
             self.refresh()
+
+    def note_restart(self, node: int) -> None:
+        del self.dead[node]
+        self.outages.append((self._backend.now, node, False))
+        self.note_change()
 
     def note_change(self) -> None:
         self._stale = True

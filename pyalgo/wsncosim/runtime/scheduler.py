@@ -1,9 +1,10 @@
 """Resumes tasks in simulated time. Ties break by time, then by the order of asking."""
 
+import copy
 import heapq
 import itertools
 import math
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Coroutine, Iterable, Sequence
 from functools import partial
 from typing import Any, Protocol
@@ -33,6 +34,8 @@ Agent = Callable[[Node], Coroutine[Any, Any, Any]]
 MAX_STEPS_PER_INSTANT = 1_000_000
 #: How many spawned tasks may be running at once, on all nodes together.
 MAX_TASKS = 200_000
+#: A run without ``stop.at_s`` ends when a node starts again for this many times.
+MAX_RESTARTS = 100
 _new_tuple = tuple.__new__
 _RETURNED: Any = object()
 
@@ -45,6 +48,9 @@ class Transport(Protocol):
 
     def leave(self, scheduler: "Scheduler", agent: Task) -> None:
         """Forget a node whose agent has ended."""
+
+    def readmit(self, scheduler: "Scheduler", agent: Task) -> None:
+        """Take a node whose agent begins anew, after a brown-out."""
 
     def absorb(self, scheduler: "Scheduler", event: Event) -> None:
         """Take an event that is not for the agents themselves."""
@@ -71,6 +77,11 @@ class Scheduler:
         self._backend = world.backend
         self._transport = transport
         self._tick = tick
+        self._agent = agent
+        #: For agents that begin anew.
+        self._data = copy.deepcopy(list(data)) if world.network.supply.harvest else []
+        #: How often each node has started again.
+        self.restarts: Counter[int] = Counter()
         nodes = [Node(world, number, own, self._spawn) for number, own in enumerate(data)]
         #: The agents.
         self.tasks = [Task(number, node, agent(node)) for number, node in enumerate(nodes)]
@@ -99,14 +110,46 @@ class Scheduler:
             while not backend.halted:
                 if self._ready or backend.now == self._instant:
                     self._run_ready()
-                if not self.running:
+                if not self.running and not self._await_a_restart():
                     self.absorb(backend.drain())
                     break
-                if not self._transport.proceed(self):
+                if not self._ready and not self._transport.proceed(self):
                     self._pass_time(timing.NEVER)
         finally:
             for task in self.tasks:
                 self.end(task.number, "stopped")
+
+    def _await_a_restart(self) -> bool:
+        """If all agents have browned out, let time pass until one runs again, or none can."""
+        backend, (battery, harvest) = self._backend, self._world.network.supply
+        if battery and harvest and all(task.status == "dead" for task in self.tasks):
+            last_s, watts = harvest[-1]
+            gain_w = watts - battery.self_discharge_w
+            charging_s = battery.restart_j / gain_w + 1 if gain_w > 0 else 0
+            limit = max(backend.now, timing.nanoseconds(last_s)) + timing.nanoseconds(charging_s)
+            while (
+                not self.running
+                and not backend.halted
+                and backend.now < limit <= timing.LONGEST_RUN
+            ):
+                self._pass_time(limit)
+        return self.running > 0
+
+    def _restart(self, number: int) -> None:
+        world, old = self._world, self.tasks[number]
+        world.routing.note_restart(number)
+        self.restarts[number] += 1
+        if self.restarts[number] >= MAX_RESTARTS and self._backend.stop_at == timing.NEVER:
+            self._backend.halted = True
+        if old.status == "dead":
+            node = Node(world, number, copy.deepcopy(self._data[number]), self._spawn)
+            node.rng = old.node.rng
+            world.set_phase(number, node._phase)
+            task = self.tasks[number] = Task(number, node, self._agent(node))
+            self._inboxes[number] = node._inboxes[0]
+            self.running += 1
+            self._ready.append((task, None))
+            self._transport.readmit(self, task)
 
     def run_until(self, time: int) -> None:
         """Let the tasks that are in no call go on, while the transport has time pass."""
@@ -131,6 +174,7 @@ class Scheduler:
             self._close(agent, status)
             while others := self._others.get(number):
                 self._close(others.popitem()[0], "stopped")
+            self._calling.discard(number)
             self._transport.leave(self, agent)
 
     def _run_ready(self) -> None:
@@ -276,10 +320,14 @@ class Scheduler:
     def _an_end_is_coming(self) -> bool:
         """Return whether waiting on will stop the run or end one of the agents that hold it up."""
         backend = self._backend
+        drains = not backend.network.supply.harvest
         return backend.stop_at < timing.NEVER or any(
             task.status == "running"
             and task.number not in self._calling
-            and (task.number in backend.kills or backend.batteries[task.number] < math.inf)
+            and (
+                task.number in backend.kills
+                or (drains and backend.batteries[task.number] < math.inf)
+            )
             for task in self.tasks
         )
 
@@ -307,6 +355,8 @@ class Scheduler:
             elif kind == base.DIED:
                 world.routing.note_death(node, value)
                 self.end(node, "dead")
+            elif kind == base.RESTARTED:
+                self._restart(node)
             elif kind == base.REROUTED:
                 world.routing.note_change()
             elif kind == base.UNHEARD:

@@ -9,6 +9,7 @@ from wsncosim.errors import ProtocolError
 from wsncosim.labels import MAIN_PHASE, MAX_PHASES, NETWORK_PHASES
 from wsncosim.runtime.requests import Sending
 from wsncosim.runtime.routing import Routing
+from wsncosim.runtime.work import Work
 
 #: Takes a record's time, node, phase, the node's energy so far, and the agent's values.
 RecordKeeper = Callable[[int, int, int, float, Mapping[str, Any]], None]
@@ -28,6 +29,7 @@ class World:
         self.first_events = backend.start()
         self.network = backend.network
         self.routing = routing
+        self.work = Work(backend)
         #: The queued messages, by number.
         self.sendings: dict[int, Sending] = {}
         #: The phases that some node has entered more than once.
@@ -56,8 +58,11 @@ class World:
             self._labelled[node] = phase
             self.backend.set_phase(node, phase)
 
+    def energy_j(self, node: int) -> float:
+        return self.backend.energy_j(node) + self.work.energy_j(node)
+
     def record(self, node: int, phase: int, values: Mapping[str, Any]) -> None:
-        self._keep_record(self.backend.now, node, phase, self.backend.energy_j(node), values)
+        self._keep_record(self.backend.now, node, phase, self.energy_j(node), values)
 
     def frame_count(self, size: int, scalars: int) -> int:
         """Return how many frames a message takes, if it may be sent at all."""

@@ -42,10 +42,12 @@ Sizes = Size | Sequence[Size | None]
 class Loads:
     """The loads of single calls on one graph and tree, as arrays in the network's node order."""
 
-    def __init__(self, graph: Graph, tree: Tree | None, packing: str) -> None:
+    def __init__(self, graph: Graph, tree: Tree | None, packing: str, wired: bool = False) -> None:
         self.graph = graph
         self.packing = packing
         self._tree = tree
+        #: Whether the hop between the root and the sink takes no packets.
+        self._wired = wired
         #: The number of neighbours of each node.
         self.degrees: Ints = np.array([len(others) for others in graph])
         self._others = np.array([other for others in graph for other in others], dtype=np.int64)
@@ -107,7 +109,7 @@ class Loads:
 
     def feedback(self, value: Size) -> Ints:
         """F: each packet is received by every node, and sent by all but the leaves."""
-        return self.packets(value) * np.minimum(self.tree.sizes, 2)
+        return self.packets(value) * (np.minimum(self.tree.sizes, 2) - self._at_wire)
 
     def _each(self, sizes: Sizes) -> Sequence[Size | None]:
         return [sizes] * len(self.graph) if isinstance(sizes, Size) else sizes
@@ -116,7 +118,11 @@ class Loads:
         """Add to what each node sends to its parent what its children send to it."""
         parents = np.array(self.tree.parents)
         received = np.bincount(parents[parents >= 0], sent[parents >= 0], len(sent))
-        return sent + received.astype(np.int64)
+        return np.asarray(sent * (1 - self._at_wire) + received.astype(np.int64))
+
+    @property
+    def _at_wire(self) -> Ints:
+        return np.asarray((np.arange(len(self.graph)) == self.tree.root) * self._wired, np.int64)
 
 
 def _section_bytes(row: Size, count: int) -> int:

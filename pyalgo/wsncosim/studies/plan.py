@@ -130,12 +130,14 @@ class Plan:
         tables["algorithm"]["name"] = name
         for table, key in FILE_KEYS:
             if (
-                isinstance(value := tables[table].get(key), str | Path)
+                isinstance(value := (tables[table] or {}).get(key), str | Path)
                 and Path(value).is_absolute()
             ):
                 tables[table][key] = self._named_file(f"{table}.{key}", str(value))
-        flat = {"failures": tables.pop("failures")} | {
-            f"{table}.{key}": value for table, keys in tables.items() for key, value in keys.items()
+        flat = {name: tables.pop(name) for name in ("failures", "interferers")} | {
+            f"{table}.{key}": value
+            for table, keys in tables.items()
+            for key, value in (keys or {}).items()
         }
         return Setting(values, scenario, {key: _comparable(value) for key, value in flat.items()})
 

@@ -10,6 +10,7 @@ from wsncosim.arrays import Floats
 from wsncosim.data.degrees import looks_like_degrees
 from wsncosim.data.ids import NodeId, listing
 from wsncosim.errors import InputError, suggest
+from wsncosim.motes import load_platform
 from wsncosim.profiles import load_profile
 from wsncosim.seeds import Stream, generator
 from wsncosim.settings import (
@@ -24,7 +25,9 @@ from wsncosim.topology import graphs, layouts
 from wsncosim.topology.cells import check_radio
 from wsncosim.topology.channel import MeasuredLinks, PathLoss, fit_path_loss, read_measured
 from wsncosim.topology.graphs import Graph
+from wsncosim.topology.mobility import plan_mobility
 from wsncosim.topology.network import HARMLESS_BELOW_SENSITIVITY_DB, Network
+from wsncosim.topology.supply import plan_supply
 
 #: All draws together place at most this many nodes, so that a hopeless layout is refused soon.
 MAX_DRAWN_NODES = 300_000
@@ -35,6 +38,9 @@ MAX_COORDINATE_M = 1e9
 def build_network(scenario: Scenario, notes: list[str]) -> Network:
     """Return the scenario's network, and add to ``notes`` what its user should know of it."""
     settings, radio = scenario.network, scenario.radio
+    platform = load_platform(scenario.mote.platform) if scenario.mote.platform else None
+    if platform and "profile" not in radio.model_fields_set:
+        radio = radio.model_copy(update={"profile": platform.radio})
     profile = load_profile(radio.profile, radio.sleep_mode, radio.keep_oscillator)
     powers = {f"node_power_dbm.{id_}": dbm for id_, dbm in radio.node_power_dbm.items()}
     powers["tx_power_dbm"] = radio.tx_power_dbm
@@ -46,12 +52,17 @@ def build_network(scenario: Scenario, notes: list[str]) -> Network:
         )
     ids, positions = _place(scenario, notes)
     index = {id_: number for number, id_ in enumerate(ids)}
+    if settings.root is not None and settings.root not in index:
+        raise InputError(f"network.root: the network has no node {settings.root!r}.")
+    root, mobility = 0 if settings.root is None else index[settings.root], None
+    if scenario.mobility and positions is not None:
+        mobility, positions = plan_mobility(scenario, ids, root, positions)
 
     channel: PathLoss | MeasuredLinks = PathLoss(
         settings.range_m, radio.path_loss_exponent, radio.shadowing_db, radio.channel == "disk"
     )
     if table := radio.links or radio.rssi:
-        channel, _, file_notes = read_measured(table, _channels(scenario), index)
+        channel, _, file_notes = read_measured(table, _channels(scenario), index, radio)
         notes.extend(file_notes)
         if radio.rssi and positions is not None:
             channel = fit_path_loss(positions, channel, table)
@@ -76,10 +87,10 @@ def build_network(scenario: Scenario, notes: list[str]) -> Network:
     else:
         raise InputError(f'network.graph = "{settings.graph}" needs network.positions.')
 
-    if settings.root is not None and settings.root not in index:
-        raise InputError(f"network.root: the network has no node {settings.root!r}.")
-    root = 0 if settings.root is None else index[settings.root]
-    network = Network(ids, positions, root, neighbors, channel, radio, profile)
+    supply = plan_supply(scenario, profile.voltage_v)
+    network = Network(
+        ids, positions, root, neighbors, channel, radio, profile, platform, supply, mobility
+    )
     check_radio(scenario, network)
     return network
 
@@ -87,19 +98,22 @@ def build_network(scenario: Scenario, notes: list[str]) -> Network:
 def _channels(scenario: Scenario) -> Sequence[int | None]:
     if scenario.radio.mac == "tsch" and scenario.radio.links:
         return sorted(set(scenario.tsch.channels))
-    return [scenario.radio.links_channel]
+    return [scenario.radio.links_channel or scenario.radio.channel_number]
 
 
 def _place(scenario: Scenario, notes: list[str]) -> tuple[list[NodeId], Floats | None]:
     settings, radio = scenario.network, scenario.radio
     positions: Floats | None
     ids: list[NodeId]
-    if isinstance(settings.positions, str):
+    moving = scenario.mobility and scenario.mobility.model != "waypoint" and scenario.mobility.model
+    placed = settings.positions is not None or settings.layout or settings.nodes
+    if isinstance(file := settings.positions if placed else moving, str):
+        from wsncosim.data.placements import MOVES
         from wsncosim.data.positions import read_positions
 
-        table = read_positions(Path(settings.positions))
+        table = read_positions(Path(file))
         ids, positions = table.ids, table.coordinates
-        notes.extend(table.notes)
+        notes.extend(note for note in table.notes if note != MOVES or not moving)
     elif settings.positions is not None:
         ids = [row[0] for row in settings.positions]
         positions = np.array([(*row[1:], 0.0)[:3] for row in settings.positions]).reshape(-1, 3)
@@ -116,7 +130,8 @@ def _place(scenario: Scenario, notes: list[str]) -> tuple[list[NodeId], Floats |
                 "with the header id,lat,lon if they are, or id,x_m,y_m if they are metres."
             )
     elif radio.links and not (settings.layout or settings.nodes):
-        ids, positions = read_measured(radio.links, _channels(scenario), None)[1], None
+        ids = read_measured(radio.links, _channels(scenario), None, radio)[1]
+        positions = None
     else:
         positions = _draw([settings], scenario.seed)[1]
         ids = list(range(len(positions)))

@@ -4,7 +4,9 @@ import itertools
 import math
 from typing import NamedTuple
 
-from wsncosim.data.ids import node_id
+import numpy as np
+
+from wsncosim.data.ids import NodeId, node_id
 from wsncosim.errors import InputError
 from wsncosim.macs import TschSettings
 from wsncosim.settings import Scenario
@@ -30,7 +32,8 @@ class Cells(NamedTuple):
 def plan_cells(network: Network, tsch: TschSettings) -> Cells:
     """Give each node a slot from 1 on: by id, or by a colouring that keeps two hops apart."""
     address_bytes = [node % 256 for node in range(len(network))]
-    for id_, byte in tsch.address_bytes.items():
+    given = tsch.address_bytes
+    for id_, byte in (_read_addresses(given, network) if isinstance(given, str) else given).items():
         address_bytes[network.number(node_id(id_), "tsch.address_bytes")] = byte
     reused = tsch.owns_cells and (tsch.reuse_slots or len(network) > _MOST_WITHOUT_REUSE)
     slots = list(range(1, len(network) + 1))
@@ -52,6 +55,18 @@ def plan_cells(network: Network, tsch: TschSettings) -> Cells:
         if others % length and all(length % part for part in range(2, math.isqrt(length) + 1))
     )
     return Cells(tsch.slots.owned or next(primes), slots, reused, address_bytes)
+
+
+def _read_addresses(path: str, network: Network) -> dict[NodeId, int]:
+    from wsncosim.data import names
+    from wsncosim.data.links import rows_where
+    from wsncosim.data.table import read_table
+
+    table = rows_where(read_table(path), network.radio.links_where)
+    column = table.require("addresslastbyte", "address")
+    column.refuse(~np.isin(values := column.numbers(), range(256)), "is not a byte")
+    pairs = zip(table.require(*names.ID).nodes(), map(int, values), strict=True)
+    return {id_: byte for id_, byte in pairs if id_ in network.index}
 
 
 def check_radio(scenario: Scenario, network: Network) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from wsncosim.arrays import Array, Floats, Ints
 from wsncosim.data.ids import NodeId
 from wsncosim.errors import InputError
+from wsncosim.settings import RadioSettings
 
 #: ``range_m`` is the distance at which 0 dBm has fallen to minus this.
 LOSS_AT_RANGE_DB = 95.0
@@ -67,12 +68,17 @@ class MeasuredLinks:
 
 
 def read_measured(
-    path: str, channels: Sequence[int | None], index: Mapping[NodeId, int] | None
+    path: str,
+    channels: Sequence[int | None],
+    index: Mapping[NodeId, int] | None,
+    radio: RadioSettings,
 ) -> tuple[MeasuredLinks, list[NodeId], list[str]]:
     """Return a file's links among the nodes of ``index`` (default: all), its ids, and notes."""
-    from wsncosim.data.links import read_channels
+    from wsncosim.data.links import better_direction, read_channels
 
-    tables = read_channels(Path(path), channels)
+    tables = read_channels(Path(path), channels, radio.links_where)
+    if radio.links_both_ways:
+        tables = [better_direction(table, path) for table in tables]
     senders = [id_ for table in tables for id_ in table.sender]
     receivers = [id_ for table in tables for id_ in table.receiver]
     ids = sorted({*senders, *receivers}, key=lambda id_: (isinstance(id_, str), id_))

@@ -9,11 +9,14 @@ import numpy as np
 from wsncosim.arrays import Floats
 from wsncosim.data.ids import NodeId
 from wsncosim.errors import InputError
+from wsncosim.motes import Platform, whole_mote
 from wsncosim.profiles import Profile
 from wsncosim.settings import RadioSettings
 from wsncosim.topology import graphs
 from wsncosim.topology.channel import MeasuredLinks, PathLoss
 from wsncosim.topology.graphs import Graph
+from wsncosim.topology.mobility import Mobility
+from wsncosim.topology.supply import Supply
 from wsncosim.topology.tree import Tree, geometric_tree
 
 #: A signal this far below the sensitivity costs a link at the edge of the range under 0.5 dB.
@@ -31,6 +34,9 @@ class Network:
     channel: PathLoss | MeasuredLinks
     radio: RadioSettings
     profile: Profile
+    platform: Platform | None = None
+    supply: Supply = Supply()  # noqa: RUF009
+    mobility: Mobility | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -39,6 +45,11 @@ class Network:
     def sink(self) -> int:
         """The number of the mains-powered sink beside the root, which is no sensor."""
         return len(self.ids)
+
+    @cached_property
+    def drawn(self) -> Profile:
+        """What a whole mote draws in each state of its radio."""
+        return whole_mote(self.profile, self.platform, self.radio.mac)
 
     @cached_property
     def index(self) -> dict[NodeId, int]:

@@ -10,6 +10,7 @@ from wsncosim.backends import rows
 from wsncosim.data.ids import NodeId
 from wsncosim.labels import Activity, Fate, Kind, Purpose, Service, State, unpack_label
 from wsncosim.layouts import SUMMED_SHIFT
+from wsncosim.runtime.work import COUNTS
 from wsncosim.traces.columns import NodeColumn, numbers, seconds, words
 
 HOPS = ("unicast", "broadcast", "to sink", "from sink")
@@ -86,6 +87,15 @@ class Converter:
             period_s=seconds(chunk["period"]),
             count=numbers(chunk["count"]),
         )
+
+    def positions(self, chunk: Array) -> pa.Table:
+        axes = zip(("x_m", "y_m", "z_m"), chunk["place"].T, strict=True)
+        places = {name: numbers(values) for name, values in axes}
+        return _table(time_s=seconds(chunk["time"]), node=self.ids(chunk["node"]), **places)
+
+    def work(self, keys: Ints, counts: Array) -> pa.Table:
+        columns = {name: numbers(values) for name, values in zip(COUNTS, counts.T, strict=True)}
+        return _table(node=self.ids(keys[:, 0]), phase=words(keys[:, 1], self.phases), **columns)
 
     def receptions(self, chunk: Array) -> pa.Table:
         return _table(

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from wsncosim.data.ids import NodeId, node_id
 from wsncosim.errors import InputError, suggest
+from wsncosim.motes import Battery, Platform
 from wsncosim.profiles import Profile
 from wsncosim.traces import parquet
-from wsncosim.traces.energy import priced
+from wsncosim.traces.energy import by_consumer, priced
 from wsncosim.traces.folder import REPORT, SUMMARY, read_summary, staged
 from wsncosim.traces.upgrade import upgrade_nodes, upgrade_summary
 from wsncosim.validation import validate
@@ -25,6 +26,8 @@ _KEPT_BY = {
     "intervals": 'traces.level = "full"',
     "wake_ups": 'traces.level = "full" on ContikiMAC or TSCH',
     "journeys": "a wsncosim later than 0.1.0",
+    "work": "a wsncosim later than 0.1.0",
+    "positions": '[mobility] and traces.level = "full"',
     "receptions": "traces.receptions = true",
 }
 
@@ -55,6 +58,8 @@ class Run:
     intervals = _table("intervals")
     wake_ups = _table("wake_ups")
     receptions = _table("receptions")
+    work = _table("work")
+    positions = _table("positions")
 
     def __init__(self, path: Path, summary: dict[str, Any]) -> None:
         self.path = path
@@ -95,6 +100,24 @@ class Run:
     @property
     def profile(self) -> Profile:
         return validate(Profile, self.summary["profile"], str(self.path / SUMMARY), "profile")
+
+    @property
+    def platform(self) -> Platform | None:
+        """The board around the radio; None if the radio alone is priced."""
+        return self.summary["platform"] and Platform.model_validate(self.summary["platform"])
+
+    @property
+    def battery(self) -> Battery | None:
+        return self.summary["battery"] and Battery.model_validate(self.summary["battery"])
+
+    @cached_property
+    def energy(self) -> "pd.DataFrame":
+        """As ``radio``, with rows for each other ``consumer``. They add up to ``energy_j``."""
+        if not (platform := self.platform):
+            return self.radio.assign(consumer="radio")
+        idle = self.radio[:0].assign(flops=0.0, readings=0.0)
+        work = idle if self.summary["format_version"] == 1 else self.work
+        return by_consumer(self.radio, work, platform, self.profile.voltage_v, self.mac)
 
     @cached_property
     def nodes(self) -> "pd.DataFrame":

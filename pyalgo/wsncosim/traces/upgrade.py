@@ -78,6 +78,7 @@ def upgrade_nodes(run: "Run", nodes: "pd.DataFrame") -> "pd.DataFrame":
     """Add the later columns. A sweep's run without ``radio`` cannot tell its awake joules."""
     nodes["task_energy_j"] = nodes["energy_j"] - nodes["setup_energy_j"]
     nodes["awake_energy_j"] = nodes["duty_cycle"] = nodes["join_s"] = math.nan
+    nodes["restarts"] = 0
     if "radio" in run.tables:
         awake = own_traffic(run.radio, run.mac).groupby("node")["energy_j"].sum()
         nodes["awake_energy_j"] = awake.reindex(nodes["node"], fill_value=0.0).to_numpy()
@@ -100,7 +101,9 @@ def upgrade_summary(run: "Run") -> None:
     # An algorithm's own figure may have had one of the new names.
     renamed = {name: f"own_{name}" for name in summary["task_metrics"] if name in later}
     algorithm = run.scenario["algorithm"]["name"].lower()
-    later |= {name: None for name in ("latency_s", "latency_p95_s") if name not in metrics}
+    unknown = ("latency_s", "latency_p95_s", "max_power_w", "lifetime_s", "share_lost_s")
+    later |= {name: None for name in unknown if name not in metrics}
+    battery_j = run.scenario["radio"]["battery_j"]
     summary |= {
         "metrics": {renamed.get(name, name): value for name, value in metrics.items()} | later,
         "task_metrics": [renamed.get(name, name) for name in summary["task_metrics"]],
@@ -109,6 +112,8 @@ def upgrade_summary(run: "Run") -> None:
         "functions": {},
         "events": None,
         "wake_up": [],
+        "platform": None,
+        "battery": battery_j and {"capacity_j": battery_j, "initial_j": battery_j},
     }
     lossy = metrics["delivery"] is not None and metrics["delivery"] < 1
     if lossy or summary["died"] or summary["unreachable"] or run.scenario["failures"]:

@@ -19,10 +19,9 @@ data = sensing.data
 
 
 async def agent(node: Node, params: sensing.Monitoring) -> None:
-    timer = Epochs(node, params.epoch_s)
+    timer = Epochs(node, params.epoch_s, start_s=0)
     with node.phase("monitor"):
-        for epoch, reading in enumerate(node.data.monitored()):
-            await timer.until(epoch)
+        async for epoch, reading in timer.sensing(node.data.monitored()):
             rows = await node.collect(None if math.isnan(reading) else reading)
             if rows is not None:
                 node.record(epoch=epoch, senders=list(map(str, rows)), readings=list(rows.values()))

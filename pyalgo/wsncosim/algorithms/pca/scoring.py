@@ -87,7 +87,7 @@ def _soundness(study: Study, log: SinkLog) -> dict[str, Any]:
 
 def _costs(study: Study) -> dict[str, Any]:
     """Return the joules of each phase, and the share of the learning's values that arrived."""
-    joules = study.traces.radio.groupby("phase", observed=True)["energy_j"].sum()
+    joules = study.traces.energy.groupby("phase", observed=True)["energy_j"].sum()
     figures = {f"{name}_energy_j": joules.get(phase, 0.0) for phase, name in _PHASES.items()}
     calls = study.traces.table("calls")
     calls = calls[calls["phase"].isin(list(_PHASES))]

@@ -121,7 +121,7 @@ def queries(study: Study) -> dict[str, float | None]:
         points = study.truth.asked(numbers) * params.scale_m + params.centre_m
         answers = {"answer": rows["answer"].to_numpy(), "sensors": rows["sensors"].to_numpy(int)}
         study.keep("queries", query=numbers, position_m=points, **answers)
-    radio = study.traces.radio
+    radio = study.traces.energy
     return {"query_energy_j": radio["energy_j"][radio["phase"] == "query"].sum() / count}
 
 

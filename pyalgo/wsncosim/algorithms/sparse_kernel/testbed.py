@@ -74,7 +74,7 @@ def expected_calls(study: Study) -> int:
 
 def metrics(study: Study) -> dict[str, Any]:
     """Give each method's cost to the average node, and L1-DKMSE's saving over DPSVM."""
-    radio, methods = study.traces.radio, list(TRAFFIC)
+    radio, methods = study.traces.energy, list(TRAFFIC)
     joules = {
         counting: np.array([rows["energy_j"][rows["phase"] == name].sum() for name in methods])
         / len(study.network)

@@ -32,7 +32,6 @@ _DELIVERED, _TOO_WEAK, _ASLEEP, _LOST, _DEAD = map(
     int, (Fate.DELIVERED, Fate.TOO_WEAK, Fate.ASLEEP, Fate.LOST, Fate.DEAD)
 )
 _DATA, _ACK, _FIRST, _RETRY = map(int, (Kind.DATA, Kind.ACK, Purpose.DATA, Purpose.RETRY))
-_CHANNEL = 11
 _FRAME_BYTES = timing.MAC_BYTES + timing.LINK_BYTES
 
 
@@ -103,6 +102,7 @@ class Air:
     ) -> None:
         self._network = network
         self._radio = network.radio
+        self._channel = network.radio.channel_number or rows.DEFAULT_CHANNEL
         self._accounts = ledger.accounts
         self._cuts = cuts
         #: The graph's links that their sender's own power cannot span.
@@ -300,7 +300,7 @@ class Air:
             self._frames.append(
                 (start, flight.number, sender, receiver, phase, index, 1, fate == _DELIVERED)
                 + (flight.attempts[index], timing.ACK_BYTES, 0, _ACK, purpose, fate, power_dbm)
-                + (_CHANNEL,)
+                + (self._channel,)
             )
         if self._receptions is not None:
             rssi_dbm = power_dbm + self._gain_db(sender, receiver)
@@ -352,5 +352,5 @@ class Air:
                 (time, flight.number, flight.sender, flight.addressee, flight.phase, index)
                 + (len(flight.addressees), reached, max(flight.attempts[index], 1))
                 + (_FRAME_BYTES + size, size if flight.kind == _DATA else 0, flight.kind)
-                + (purpose, fate, flight.power_dbm, _CHANNEL * (fate <= _DEAD))
+                + (purpose, fate, flight.power_dbm, self._channel * (fate <= _DEAD))
             )

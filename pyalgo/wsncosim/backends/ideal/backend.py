@@ -49,7 +49,11 @@ class IdealBackend(base.ScheduledBackend):
             + ["frames", "messages"] * full
             + ["receptions"] * scenario.traces.receptions
         )
-        self._ledger = Ledger(network.profile, self.batteries, self.kills, self.stop_at, full)
+        self._ledger = Ledger(network.drawn, self.batteries, self.kills, self.stop_at, full)
+        battery = network.supply.battery
+        self._leak_w = battery.self_discharge_w if battery else 0.0
+        for account in self._ledger.accounts:
+            account.load_w = self._leak_w
         self._accounts = self._ledger.accounts
         seed = int(generator(scenario.seed, Stream.LOSS).integers(2**63))
         self._air = Air(network, self._ledger, self.cuts, broken, seed, keep)
@@ -162,7 +166,14 @@ class IdealBackend(base.ScheduledBackend):
         return self._accounts[node].energy_j()
 
     def energy_left_j(self, node: int) -> float:
-        return max(self.batteries[node] - self.energy_j(node), 0.0)
+        self._accounts[node].book(self.now)
+        return self._accounts[node].battery_j
+
+    def set_load(self, node: int, current_a: float) -> None:
+        account = self._accounts[node]
+        account.book(self.now)
+        account.load_w = self._leak_w + current_a * self.network.profile.voltage_v
+        self._ledger.note_load(account)
 
     def traffic(self) -> Array:
         return self._air.traffic()
@@ -224,7 +235,8 @@ class IdealBackend(base.ScheduledBackend):
         self._hand_over()
         deaths = [(account.node, account.limit) for account in self._ledger.deaths]
         totals = self._ledger.times(), self._air.traffic(), self._air.links()
-        return rows.Totals(0, end, *totals, deaths)
+        charges = np.array([(0, 0, account.battery_j) for account in self._accounts[:-1]])
+        return rows.Totals(0, end, *totals, deaths, charges=charges)
 
     def close(self) -> None:
         self._agenda.clear()

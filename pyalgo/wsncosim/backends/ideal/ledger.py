@@ -42,6 +42,7 @@ class Account:
         "holds",
         "ledger",
         "limit",
+        "load_w",
         "mortal",
         "node",
         "phase",
@@ -54,6 +55,8 @@ class Account:
         self.ledger = ledger
         self.node = node
         self.battery_j = battery_j
+        #: What leaves the battery beside the radio's current.
+        self.load_w = 0.0
         #: Nothing is booked beyond this: the node's death, or the end of the run.
         self.limit = limit
         self.mortal = battery_j < math.inf or limit < timing.NEVER
@@ -119,7 +122,7 @@ class Account:
 
     def end_if_resting(self) -> int:
         """Return when the node's time is up, if it does nothing more."""
-        watts = self.ledger.watts[self.resting]
+        watts = self.ledger.watts[self.resting] + self.load_w
         if not watts or self.battery_j == math.inf:
             return self.limit
         return min(self.limit, self.cursor + timing.nanoseconds(self.battery_j / watts) + 1)
@@ -129,7 +132,7 @@ class Account:
         lived = []
         cursor = self.cursor
         for label, duration in episode:
-            watts = self.ledger.watts[label] / timing.SECOND
+            watts = (self.ledger.watts[label] + self.load_w) / timing.SECOND
             if watts * duration > self.battery_j:
                 self.limit = min(self.limit, cursor + round(self.battery_j / watts))
             spent = min(duration, self.limit - cursor)
@@ -188,11 +191,15 @@ class Ledger:
         self.safe_until = timing.NEVER
         for account in living:
             account.book(now)
-            least_s = account.battery_j / self._max_watts
-            soonest = min(account.limit, account.cursor + timing.nanoseconds(least_s))
-            self.safe_until = min(self.safe_until, soonest)
+            self.note_load(account)
         first = min(living, key=Account.end_if_resting, default=None)
         return (first.end_if_resting(), first) if first else (timing.NEVER, None)
+
+    def note_load(self, account: Account) -> None:
+        """Bring ``safe_until`` forward to when this node could die at the soonest."""
+        least_s = account.battery_j / (self._max_watts + account.load_w)
+        soonest = min(account.limit, account.cursor + timing.nanoseconds(least_s))
+        self.safe_until = min(self.safe_until, soonest)
 
     def take_intervals(self) -> Array:
         """Return the sensors' intervals since the last call."""

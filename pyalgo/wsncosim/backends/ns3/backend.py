@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from wsncosim import layouts, timing
-from wsncosim.arrays import Array
+from wsncosim.arrays import Array, Floats
 from wsncosim.backends import base, rows
 from wsncosim.backends.base import Event, Slot
 from wsncosim.backends.ns3 import configure
@@ -33,7 +33,7 @@ def _unpacker(row: np.dtype[np.void]) -> struct.Struct:
 _STATUS, _EVENT = _unpacker(layouts.STATUS_ROW), _unpacker(layouts.EVENT_ROW)
 _arrivals = _unpacker(layouts.ARRIVAL_ROW).iter_unpack
 _DETAILED = frozenset((base.DELIVERED, base.SETTLED, base.LOST, base.CALLED))
-_NUMBER = np.dtype(np.int64)
+_NUMBER, _REAL = np.dtype(np.int64), np.dtype(np.float64)
 
 #: ns-3 has one simulator per process.
 _simulator = threading.Lock()
@@ -58,6 +58,8 @@ class Ns3Backend(base.ScheduledBackend, base.LocalBackend):
         self._report = memoryview(b"")
         self._origin = 0
         self._setting_up = True
+        #: When the moving nodes' positions are next recorded.
+        self._sample_at = timing.NEVER
         self._pcap = pcap
         module = load_module()
         settings = configure.settings(module, self, setup is not None)
@@ -98,6 +100,8 @@ class Ns3Backend(base.ScheduledBackend, base.LocalBackend):
             self.network = replace(network, neighbors=self.links)
             configure.set_neighbors(bridge, self.links)
         configure.schedule_changes(bridge, self, self._origin)
+        if network.mobility and self.scenario.traces.level == "full":
+            self._sample_at = 0
         events = _deaths_moved(events, -self._origin)
         self.halted = self._stops_at_a_death(events)
         return events + self.advance(0)
@@ -167,6 +171,15 @@ class Ns3Backend(base.ScheduledBackend, base.LocalBackend):
     def energy_j(self, node: int) -> float:
         return float(self._bridge.GetEnergyJ(node))
 
+    def set_load(self, node: int, current_a: float) -> None:
+        self._bridge.SetLoadA(node, current_a)
+
+    def position(self, node: int) -> Floats | None:
+        start = super().position(node)
+        if start is None or self._setting_up:
+            return start
+        return _read(self._bridge.GetPositions(node, 1), _REAL)[: len(start)].copy()
+
     def energy_left_j(self, node: int) -> float:
         return float(self._bridge.GetEnergyLeftJ(node))
 
@@ -180,6 +193,10 @@ class Ns3Backend(base.ScheduledBackend, base.LocalBackend):
         """Also returns for each chunk of rows, which is when Ctrl-C gets its turn."""
         if self.halted:
             return []
+        if until >= self._sample_at:
+            if self.now == self._sample_at:
+                self._sample()
+            until = min(until, self._sample_at)
         size = self._simulate(self._origin + (until if until < self.stop_at else self.stop_at))
         if size > len(self._report):
             address = self._bridge.GetReportAddress()
@@ -260,6 +277,7 @@ class Ns3Backend(base.ScheduledBackend, base.LocalBackend):
             links,
             wake_up=_read(self._bridge.GetWakeUp(), layouts.STEP_ROW).copy(),
             joins=_read(self._bridge.GetJoinTimes(), _NUMBER).tolist(),
+            charges=_read(self._bridge.GetCharges(), _REAL).reshape(-1, 3).copy(),
             collided=self._bridge.GetCollidedShare(),
             events=self._bridge.CountEvents(),
         )
@@ -268,6 +286,16 @@ class Ns3Backend(base.ScheduledBackend, base.LocalBackend):
         self._users_objects = None
         self._bridge.__destruct__()
         _simulator.release()
+
+    def _sample(self) -> None:
+        assert self.network.mobility
+        assert self.scenario.mobility
+        nodes = list(self.network.mobility.nodes)
+        chunk = np.empty(len(nodes), rows.POSITION)
+        places = _read(self._bridge.GetPositions(0, len(self.network)), _REAL).reshape(-1, 3)
+        chunk["time"], chunk["node"], chunk["place"] = self.now, nodes, places[nodes]
+        self.record("positions", chunk)
+        self._sample_at += timing.nanoseconds(self.scenario.mobility.sample_s)
 
     def _stops_at_a_death(self, events: list[Event]) -> bool:
         return self.scenario.stop.first_death and any(

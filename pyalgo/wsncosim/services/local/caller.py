@@ -37,6 +37,9 @@ class Caller:
         self.more: set[int] = set()
         #: After its agent has ended: the numbers and tags of the calls that it is needed in.
         self.needed: deque[tuple[int, int]] = deque()
+        #: The sink, if a wire joins it to this node, and the message that is on that.
+        wired = node.is_root and self.network.radio.sink == "wired"
+        self._wired, self._wire = self.network.sink if wired else None, b""
 
     def post(
         self,
@@ -51,6 +54,9 @@ class Caller:
     ) -> None:
         """Send an agent's data, or the word that there is none; ``at`` the sink, from there."""
         data, scalars = message
+        if self._wired is not None and self._wired in (to, at):
+            self._wire = data
+            return
         frames = self.world.frame_count(len(data), scalars) if data else 0
         sender = self.number if at is None else at
         self._backend.post(sender, part, chunk, to, data, frames, scalars, more, repair or not data)
@@ -73,6 +79,9 @@ class Caller:
         To ``leave`` is to end the call, once its own messages have left.
         """
         self.heard, self.more = {}, set()
+        if self._wired is not None and self._wired in (at, *peers):
+            self.heard, self._wire = {peers[0]: self._wire} if self._wire else {}, b""
+            return True
         return self._backend.expect(self.number if at is None else at, part, chunk, peers, leave)
 
     def leave(self) -> bool:

@@ -74,7 +74,8 @@ class Observer:
         self._logged = 0
 
     def enter(self, caller: Caller, tag: int, task: Task, call: Call, phase: int) -> Sighting:
-        sightings = self.open.setdefault(caller.call, {})
+        # A node that has started again may come to a call that is logged already.
+        sightings = self.open.setdefault(caller.call, {}) if caller.call >= self._logged else {}
         if not (seen := sightings.get(tag)):
             seen = sightings[tag] = Sighting(self._world, task, call, phase)
         number = caller.number
@@ -85,6 +86,14 @@ class Observer:
             self._log.tree_use[phase, self._world.routing.tree] += 1
         return seen
 
+    def readmit(self, number: int, call: int | None) -> int:
+        """Count again on a node that has started anew, from its own ``call`` or the others'."""
+        self._log.lossy = True
+        call = self._logged if call is None else call
+        self._passed[number] = max(call, self._logged)
+        self._counts[self._passed[number]] += 1
+        return call
+
     def advance(self, scheduler: Scheduler, number: int, passed: int | None) -> None:
         """Take note of how many calls an agent has got past; None if it has ended."""
         if number not in self._passed:
@@ -94,7 +103,7 @@ class Observer:
         if not counts[before]:
             del counts[before]
         if passed is not None:
-            self._passed[number] = passed
+            self._passed[number] = passed = max(passed, self._logged)
             counts[passed] += 1
         elif scheduler.tasks[number].status == "stopped":
             counts[before] += 1  # A call that the scenario's stop cut short is left out.

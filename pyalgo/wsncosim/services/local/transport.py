@@ -39,10 +39,17 @@ class LocalTransport:
         #: By node, the task that waits for its call's result.
         self._tasks: dict[int, Task] = {}
         self._progress_at = 0
+        #: The nodes that have started again, and made no call since.
+        self._restarted: set[int] = set()
 
     def enter(self, scheduler: Scheduler, task: Task) -> None:
         caller = self._caller(task)
         self._tasks[task.number] = task
+        if task.number in self._restarted:
+            self._restarted.remove(task.number)
+            skipped = task.node._skipped_calls
+            caller.call = self._observer.readmit(task.number, skipped) - 1
+            caller.behind = skipped is None and not task.node.is_root
         request = task.request
         caller.movement = (
             self._serve(scheduler, caller, task, request)
@@ -57,6 +64,10 @@ class LocalTransport:
         if agent.status not in ("dead", "stopped"):
             self._backend.retire(agent.number)
         self._observer.advance(scheduler, agent.number, None)
+
+    def readmit(self, scheduler: Scheduler, agent: Task) -> None:
+        self._callers.pop(agent.number, None)
+        self._restarted.add(agent.number)
 
     def absorb(self, scheduler: Scheduler, event: Event) -> None:
         kind, node, value, _ = event
@@ -99,7 +110,7 @@ class LocalTransport:
         self._progress_at, self._world.in_call = self._backend.now, True
         try:
             while caller.movement.send(heard):  # type: ignore[arg-type]
-                heard = {}
+                heard = caller.heard
         except StopIteration as stop:
             self._world.in_call, caller.movement = False, None
             if stop.value is _OUT_OF_STEP:
@@ -140,7 +151,7 @@ class LocalTransport:
         world, name = self._world, bytes([service]) + self._world.phases[phase].encode()
         world.set_phase(caller.number, phase)
         caller.call, caller.parent = number, self._backend.enter(caller.number, number, tag, name)
-        if caller.node.is_root and service in _ON_TREE:
+        if caller.node.is_root and service in _ON_TREE and world.network.radio.sink == "radio":
             world.set_phase(world.network.sink, phase)
             self._backend.enter(world.network.sink, number, tag, b"")
 

@@ -56,6 +56,9 @@ class SharedCall:
         """Run one slot. Return what arrived whole at a live node, by sender and receiver."""
         if not messages or self.backend.halted:
             return {}
+        network, (sender, receivers, (data, _)) = self.network, messages[0]
+        if network.radio.sink == "wired" and network.sink in (sender, *receivers):
+            return {(sender, receivers[0]): data} if data and network.root not in self.dead else {}
         slot = self._schedule.slot(
             self.service,
             messages,

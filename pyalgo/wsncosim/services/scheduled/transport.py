@@ -51,6 +51,10 @@ class ScheduledTransport:
     def leave(self, scheduler: Scheduler, agent: Task) -> None:
         self._barrier.waiting.pop(agent.number, None)
 
+    def readmit(self, scheduler: Scheduler, agent: Task) -> None:
+        self._log.lossy = True
+        self._barrier.behind.add(agent.number)
+
     def proceed(self, scheduler: Scheduler) -> bool:
         world, backend, barrier = self._world, self._backend, self._barrier
         if len(barrier.waiting) < scheduler.running:
@@ -85,7 +89,8 @@ class ScheduledTransport:
             results = self._perform(call, scheduler.tasks).results
             barrier.note_results(root, call.service, callers, results)
             for number, task in callers.items():
-                if barrier.waiting.pop(number, None):
+                if barrier.waiting.get(number) is task:
+                    del barrier.waiting[number]
                     scheduler.resume(task, results.get(number))
         backend.end_call()
         return True
