@@ -479,6 +479,17 @@ Bridge::GetEnergyJ(long node) const
 }
 
 double
+Bridge::GetNetworkEnergyJ(long nodes) const
+{
+    double joules = 0;
+    for (long node = 0; node < nodes; ++node)
+    {
+        joules += GetEnergyJ(node);
+    }
+    return joules;
+}
+
+double
 Bridge::GetEnergyLeftJ(long node) const
 {
     return m_private->network->GetStacks().at(node).battery->GetRemainingEnergy();

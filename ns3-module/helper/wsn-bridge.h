@@ -102,6 +102,7 @@ class Bridge
     /// Three doubles for each of so many nodes.
     View GetPositions(long first, long count);
     double GetEnergyJ(long node) const;
+    double GetNetworkEnergyJ(long nodes) const;
     double GetEnergyLeftJ(long node) const;
     long GetHopTime() const;
     /// Whether an agent's message is still under way, or an event still unread.

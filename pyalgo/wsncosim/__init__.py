@@ -7,6 +7,7 @@ __version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from wsncosim.algorithms.interface import Algorithm, Study
+    from wsncosim.analysis.explanation import why
     from wsncosim.errors import AgentError, InputError, WsncosimError
     from wsncosim.profiles import Profile, load_profile
     from wsncosim.runner.api import run
@@ -37,6 +38,7 @@ _HOMES = {
     "load_sweep": "studies.results",
     "run": "runner.api",
     "sweep": "studies",
+    "why": "analysis.explanation",
 }
 __all__ = [
     "AgentError",
@@ -56,6 +58,7 @@ __all__ = [
     "load_sweep",
     "run",
     "sweep",
+    "why",
 ]
 
 

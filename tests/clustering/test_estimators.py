@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 from sklearn.mixture import GaussianMixture
 
-from wsncosim.algorithms.clustering import estimators, mixture, moments, packing
+from wsncosim.algorithms.clustering import estimators, mixture, moments
 from wsncosim.algorithms.clustering.classifier import Classifier
 from wsncosim.algorithms.clustering.improved import merge_samples
 from wsncosim.algorithms.clustering.memory import Memory
@@ -114,11 +114,6 @@ def test_distances_equal_scipy(rng, scatter):
     inverse = np.linalg.inv(scatter if scatter.ndim == 2 else np.diag(scatter))
     expected = cdist(vectors, centres, "mahalanobis", VI=inverse) ** 2
     np.testing.assert_allclose(rule.distances(vectors), expected)
-
-
-def test_a_matrix_crosses_the_radio_as_its_triangle():
-    assert packing.pack(COVARIANCE).tolist() == [4, 1, 0, 2, -0.5, 1]
-    np.testing.assert_array_equal(packing.unpack(packing.pack(COVARIANCE), 3), COVARIANCE)
 
 
 def test_memory_forgets_by_time_step_and_keeps_the_centre_of_an_emptied_class():

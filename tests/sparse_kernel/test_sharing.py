@@ -39,8 +39,8 @@ def test_under_any_loss_a_model_is_exact_or_set_aside(rounds, compact, regressio
     for keys, arrives, returns in rounds + lossless:
         sent = model(sender, sorted(keys))
         message, reply = sender.compose(sent), receiver.compose(model(receiver, []))
-        assert Size.of(message) == sender.form.model_size(*sender.counts)
-        assert Size.of(reply) == receiver.form.model_size(*receiver.counts)
+        fresh, width = len(sender.form.unpack_model(message).fresh), message[0].itemsize
+        assert Size.of(message) == sender.form.model_size(len(keys), fresh, width)
         sender.read({"b": carried(reply)} if returns else {})
         heard = receiver.read({"a": carried(message)} if arrives else {})
         if heard:
@@ -59,7 +59,7 @@ def test_a_lost_example_is_asked_for_and_sent_once_more():
     sent, fresh, usable = model(sender, [1, 2]), [], []
     for round_ in range(5):
         message, reply = sender.compose(sent), receiver.compose(model(receiver, []))
-        fresh.append(sender.counts[1])
+        fresh.append(len(sender.form.unpack_model(message).fresh))
         sender.read({"b": reply})
         usable.append(bool(receiver.read({"a": message} if round_ else {})))
     assert fresh == [2, 0, 0, 2, 0]
@@ -74,6 +74,10 @@ def test_a_narrow_kernel_gets_finer_features(sigma, expected):
 
 
 def test_large_weights_keep_their_precision():
-    form = pair()[0].form
-    assert form.rounded_weights(np.array([1.0, -2.0])).dtype == np.float16
-    assert form.rounded_weights(np.array([1e5, 0.25 - 1e5])).sum() == 0.25
+    sender = pair()[0]
+    small, large = (
+        sender.compose(Expansion(sender.known.ids[:1], np.array(weights)))[0]
+        for weights in ([1.0, -2.0], [1e5, 0.25 - 1e5])
+    )
+    assert small.dtype == np.float16
+    assert large.sum() == 0.25

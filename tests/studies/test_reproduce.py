@@ -45,7 +45,7 @@ def test_claims_as_markdown():
 @pytest.fixture
 def example(tmp_path, monkeypatch):
     """The example in the docstring of ``papers``, as the paper "an-example"."""
-    code = papers.__doc__.split("::\n\n")[1].split("\n\n``ctx.map")[0]
+    code = papers.__doc__.split("::\n\n")[1].split("\n\n``ctx.table")[0]
     imports = "\nfrom wsncosim.studies.figures import plot_means\n"
     title, rest = textwrap.dedent(code).split("\n", 1)
     (tmp_path / "an_example.py").write_text(
@@ -77,23 +77,48 @@ def test_the_documented_example_gives_figures_claims_and_a_page(tmp_path):
         reproduce("an_example", out)
 
 
-def test_named_axes_plain_functions_and_a_failure(tmp_path):
+def test_named_axes_and_a_failure(tmp_path):
     sizes = {"small": {"network.nodes": 4}, "large": {"network.nodes": 6}}
+    few = {"radio.backend": "ideal", "algorithm.epochs": 1}
     with Context.open(tmp_path, "Title", full=True, jobs=1) as ctx:
         rows = ctx.runs(
             "collect",
             {"size": sizes},
             seeds=ctx.pick(1, 2),
-            overrides={"radio.backend": "ideal", "algorithm.epochs": 1},
+            overrides=few,
             extract=lambda run: {"nodes": len(run.results)},
         )
         assert list(rows.nodes) == [4, 4, 6, 6]
         ctx.table("nodes", "Nodes.", rows.groupby("size", sort=False)[["nodes"]].max())
-        assert ctx.map(pow, [2, 3], [3, 2]) == [8, 9]
-        with pytest.raises(AgentError, match="with 0 failed: ZeroDivisionError"):
-            ctx.map(lambda x: 1 / x, [1, 0])
+        with pytest.raises(AgentError, match=r"size=small, seed=1 failed: .*ZeroDivisionError"):
+            ctx.runs("collect", {"size": sizes}, overrides=few, metrics=lambda study: 1 / 0)
     assert (tmp_path / "tables" / "nodes.csv").read_text().split() == [
         "size,nodes",
         "small,4",
         "large,6",
     ]
+
+
+def test_the_users_changes_reach_the_runs_on_ns3_alone_and_runs_are_reused(tmp_path):
+    def runs():
+        with Context.open(tmp_path, "Title", jobs=1, overrides={"radio.mac": "csma"}) as ctx:
+            return ctx.runs(
+                "collect",
+                {"radio.backend": ["ideal", "ns3"]},
+                overrides={"algorithm.epochs": 1, "network.nodes": 4},
+                extract=lambda run: {"mac": run.mac, "made": run.path.stat().st_mtime_ns},
+            )
+
+    first = runs()
+    assert list(first.mac) == ["scheduled", "csma"]
+    assert list(runs().made) == list(first.made)
+    assert "On ns-3: radio.mac=csma" in (tmp_path / "report.html").read_text()
+
+
+def test_a_real_reproduction(tmp_path, monkeypatch):
+    monkeypatch.setenv("WSNCOSIM_DATA", str(tmp_path / "none"))
+    claims = reproduce("l1-dkmse-pp", tmp_path / "out", max_seeds=1, jobs=1)
+    verdicts = {claim.claim.partition(" (")[0]: claim.verdict for claim in claims}
+    assert verdicts["Synthetic: more keys than L1-CKMSE"] == "holds"
+    assert verdicts["Ours, Synthetic: fewer joules than 'Collect all'"] == "fails"
+    assert "waveform are left out" in (tmp_path / "out" / "report.html").read_text()

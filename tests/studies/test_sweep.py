@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from scipy import stats
 
 import wsncosim
 from wsncosim.errors import InputError
 from wsncosim.studies import sweep
+from wsncosim.studies.figures import plot_curves, plot_heat_map
 
 QUIET = {"jobs": 1, "report": False}
 
@@ -89,6 +91,35 @@ def test_a_notebook_function_starts_each_run_with_its_own_values(tiny, tmp_path)
         sweep(tiny, tmp_path, agent=agent, metrics=metrics, seeds=2, **QUIET)
 
 
+def test_curves_the_heat_map_and_the_front_hold_the_tables_numbers(tmp_path):
+    fixed = {"network.nodes": 8, "network.side_m": 20, "radio.backend": "ideal"}
+    methods = {"short": {"algorithm.rounds": 2}, "long": {"algorithm.rounds": 5}}
+    vary = {"method": methods, "radio.sleep": ["scheduled", "never"]}
+    done = sweep("l1-dkmse", tmp_path, vary=vary, seeds=3, overrides=fixed, jobs=1)
+    assert list(done.results["rounds"]) == [2] * 6 + [5] * 6
+    mean = done.results.groupby(done.keys, sort=False)[["task_energy_j", "accuracy"]].mean()
+    beaten = [
+        ((mean.task_energy_j < cost) & (mean.accuracy >= own)).any()
+        for cost, own in mean.to_numpy()
+    ]
+    assert set(done.best().set_index(done.keys).index) == set(mean.index[np.logical_not(beaten)])
+    with pytest.raises(InputError, match="Say whether keys is"):
+        done.best("keys")
+
+    cells = plot_heat_map(done.results, "radio.sleep", "method", "task_energy_j").images[0]
+    np.testing.assert_allclose(cells.get_array().ravel(), mean.task_energy_j)
+    tables = [done.run(row).table("progress") for row in (6, 7, 8)]
+    rows = pd.concat(tables).rename(columns={"round": "step"}).assign(setting="long")
+    ax = plot_curves(rows, "time_s", "accuracy")
+    np.testing.assert_allclose(ax.lines[0].get_xdata(), np.mean([t.time_s for t in tables], axis=0))
+    ends = [table.accuracy.iloc[-1] for table in tables]
+    low, high = stats.t.interval(0.95, 2, np.mean(ends), stats.sem(ends))
+    band = ax.collections[0].get_paths()[0].vertices
+    last = band[band[:, 0] == band[:, 0].max(), 1]
+    assert (last.min(), last.max()) == pytest.approx((low, high))
+    assert "with 95% bands" in (tmp_path / "report.html").read_text()
+
+
 def test_the_report_has_plots_and_keeps_text_as_text(tiny, tmp_path):
     async def agent(node, label="", rounds=1):
         await gossip(node, rounds)
@@ -96,7 +127,7 @@ def test_the_report_has_plots_and_keeps_text_as_text(tiny, tmp_path):
     vary = {"algorithm.label": ["<b>$x^$", "_b"], "algorithm.rounds": np.arange(1, 3)}
     done = sweep({**tiny, "name": "<i>"}, tmp_path, agent=agent, vary=vary, seeds=2, jobs=1)
     page = (tmp_path / "report.html").read_text()
-    assert page.count("<img") == len(done.main_metrics) == 3
+    assert page.count("<img") == len(done.main_metrics) + 1  # and a heat map
     assert "Paired differences from algorithm.label = &lt;b&gt;$x^$" in page
     assert "<b>" not in page
     assert "<i>" not in page

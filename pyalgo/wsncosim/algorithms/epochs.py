@@ -1,10 +1,7 @@
 """The period of an algorithm that works epoch by epoch: it is kept, or the run is refused."""
 
-import itertools
 import math
-from collections.abc import AsyncIterator, Iterable
 from decimal import ROUND_CEILING, Context
-from typing import TypeVar
 
 from wsncosim.algorithms.interface import Study
 from wsncosim.errors import InputError
@@ -14,8 +11,6 @@ from wsncosim.runtime.node import Node
 _NEVER_FITTED, _LATE = 3, 20
 #: Two clocks drift apart by at most this share of the time, which is no overrun.
 _DRIFT = 0.002
-
-Reading = TypeVar("Reading")
 
 
 class Epochs:
@@ -73,18 +68,21 @@ class Epochs:
         await node.sleep_until(due, radio_off=True)
         self._woke, self._epoch, self._gap = max(now, due), epoch, gap
 
-    async def sensing(self, readings: Iterable[Reading]) -> AsyncIterator[tuple[int, Reading]]:
-        """Wait for each epoch, sense, and yield it with its reading.
+    def resume(self, span: int) -> int:
+        """Return the first epoch still to come, if every ``span`` epochs have one service call.
 
-        Epochs that began before the first step, as during a brown-out, are passed over. Each is
-        taken to have one service call.
+        That is 0, but after a brown-out.
         """
-        first = math.ceil((self._node.now - self._start) / self._epoch_s)
-        self._node.skip_calls(first)
-        for epoch, reading in itertools.islice(enumerate(readings), first, None):
-            await self.until(epoch)
-            await self._node.sense()
-            yield epoch, reading
+        calls = math.ceil((self._node.now - self._start) / self._epoch_s / span)
+        self._node.skip_calls(calls)
+        return calls * span
+
+    async def sense(self, epochs: range) -> None:
+        """Take a reading in each of some epochs, and so wait for the last."""
+        if len(epochs) > 1:
+            await self._node.sense(len(epochs) - 1)
+        await self.until(epochs[-1])
+        await self._node.sense()
 
     async def finish(self, epochs: int) -> None:
         """Sleep until ``epochs`` epochs, the whole run, are over."""

@@ -247,9 +247,9 @@ def data(study: Study, source: ReadingsSource) -> list[Sensor]:
     return Readings(study, source).sensors(trains=False)
 
 
-def spans(epochs: int, length: int) -> Iterator[range]:
-    """Yield the first ``epochs`` in stretches of a ``length``; the last may be shorter."""
-    return (range(start, min(start + length, epochs)) for start in range(0, epochs, length))
+def spans(epochs: int, length: int, first: int = 0) -> Iterator[range]:
+    """Yield the epochs from ``first`` on in stretches of a ``length``; the last may be shorter."""
+    return (range(start, min(start + length, epochs)) for start in range(first, epochs, length))
 
 
 def column_means(pieces: Iterable[Floats]) -> Floats:

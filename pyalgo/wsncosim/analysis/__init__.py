@@ -17,6 +17,7 @@ from wsncosim.analysis.break_even import (
 from wsncosim.analysis.comparison import compare, differences
 from wsncosim.analysis.currents import CurrentFit, fit_currents
 from wsncosim.analysis.energest import EnergestLog, compare_energest, read_energest
+from wsncosim.analysis.explanation import why
 from wsncosim.analysis.export import export_csv, write_csv
 from wsncosim.analysis.lifetime import lifetimes, lifetimes_by_sleep_mode
 from wsncosim.analysis.losses import frame_fates, link_fates
@@ -59,5 +60,6 @@ __all__ = [
     "read_energest",
     "reprice",
     "score_models",
+    "why",
     "write_csv",
 ]

@@ -1,4 +1,4 @@
-"""The account of the gap: from the model's packets to the frames and joules that were measured."""
+"""The account of the gap: from the model's packets to the frames and joules that were simulated."""
 
 from collections.abc import Sequence
 

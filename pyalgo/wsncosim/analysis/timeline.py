@@ -8,12 +8,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wsncosim.arrays import Floats
 from wsncosim.data.ids import NodeId
 from wsncosim.errors import InputError
+from wsncosim.timing import BYTE, PHY_BYTES, SECOND
 from wsncosim.traces.parquet import batches
 from wsncosim.traces.run import Run
 
 _COLUMNS = ["time_s", "duration_s", "node", "state"]
+LONGEST_FRAME_S = (PHY_BYTES + 127) * BYTE / SECOND
 _LOOK_AHEAD = 300
 _MOST_WAKE_UPS = 5_000_000
 
@@ -25,6 +28,10 @@ def awake_between(run: Run, nodes: Sequence[NodeId], start_s: float, end_s: floa
         pieces.append(idle_wake_ups(run, nodes, start_s, end_s))
     empty = pd.DataFrame(columns=_COLUMNS)
     return pd.concat(pieces, ignore_index=True) if pieces else empty
+
+
+def airtime_s(frames: pd.DataFrame) -> Floats:
+    return np.asarray((frames["bytes"] + PHY_BYTES) * (BYTE / SECOND), float)
 
 
 def idle_wake_ups(run: Run, nodes: Sequence[NodeId], start_s: float, end_s: float) -> pd.DataFrame:
@@ -80,9 +87,7 @@ def busy_moment(run: Run, node: NodeId, duration_s: float) -> float:
 def _awake(
     run: Run, nodes: Sequence[NodeId], start_s: float, end_s: float
 ) -> Iterator[pd.DataFrame]:
-    known = set(run.nodes["node"].tolist())
-    if strangers := [node for node in nodes if node not in known]:
-        raise InputError(f"{run.path}: this run has no node {strangers[0]!r}.")
+    nodes = list(map(run.node_id, nodes))
     summed = ["summed"] * ("wake_ups" in run.tables)
     for batch in batches(run.file("intervals"), _COLUMNS + summed, (start_s, end_s)):
         if summed:

@@ -9,6 +9,28 @@ import numpy as np
 import pandas as pd
 
 MISSING = "\N{EN DASH}"
+#: What each cause of ``analysis.CAUSES`` is called in a sentence.
+CAUSE_WORDS = {
+    "payload": "payload",
+    "header": "headers",
+    "ack": "acknowledgements",
+    "backoff": "waiting for the channel",
+    "overhearing": "overhearing",
+    "idle": "idle listening",
+    "wake": "waking",
+    "strobe": "strobing",
+    "check": "channel checks",
+    "idle_cell": "idle cells",
+    "scan": "scanning",
+    "retry": "retries",
+    "control": "asking and waiting",
+    "upkeep": "network upkeep",
+    "sleep": "sleep",
+    "processor": "the processor beside the radio",
+    "computing": "computing",
+    "sensing": "sensing",
+    "board": "the board",
+}
 _PREFIXES = ((1.0, ""), (1e-3, "m"), (1e-6, "\N{MICRO SIGN}"), (1e-9, "n"))
 
 
@@ -72,3 +94,10 @@ def duration(seconds: float) -> str:
 def listed(items: Sequence[str]) -> str:
     """Return items as in "a, b and c"."""
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def largest_causes(joules: "pd.Series[float]") -> str:
+    """Name the three largest causes with their shares, and the payload in any case."""
+    shares = joules[joules > 0] / joules.sum()
+    named = shares[shares.index.isin([*shares.nlargest(3).index, "payload"])]
+    return listed([f"{name} ({percent(share)})" for name, share in named.nlargest(4).items()])

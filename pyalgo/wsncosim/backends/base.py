@@ -187,6 +187,10 @@ class Backend(ABC):
         """Return what a node has used so far, without its loads."""
 
     @abstractmethod
+    def network_energy_j(self) -> float:
+        """Return the same for all nodes together."""
+
+    @abstractmethod
     def set_load(self, node: int, current_a: float) -> None:
         """Draw a further current from a node's battery."""
 

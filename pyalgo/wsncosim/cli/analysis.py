@@ -22,6 +22,14 @@ def report(
     figures: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write each figure as a PDF file too.")
     ] = None,
+    at: Annotated[
+        list[float] | None,
+        typer.Option(metavar="SECONDS", help="Show the radios in detail here. May be repeated."),
+    ] = None,
+    node: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="Show this node's radio. May be repeated."),
+    ] = None,
 ) -> None:
     """Write the report of a run or a sweep, as one HTML file."""
     from wsncosim.report import write_figures, write_report
@@ -33,8 +41,22 @@ def report(
         print(sweep_report.write_report(results.load_sweep(folder), out))
         return
     run = load(folder)
-    print(write_report(run, out))
+    print(write_report(run, out, at_s=at or (), nodes=node or ()))
     _say(map(str, write_figures(run, figures) if figures else []))
+
+
+def why(
+    folder: RunArgument,
+    node: Annotated[str, typer.Option(metavar="ID", help="The node to explain.")],
+    at: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Follow its last value by this time.")
+    ] = None,
+) -> None:
+    """Say where a node's values were lost, and what its joules paid for."""
+    from wsncosim import analysis
+    from wsncosim.traces.run import load
+
+    _say(analysis.why(load(folder), node, at).splitlines())
 
 
 def compare(
@@ -222,5 +244,5 @@ def _keep(table: "pd.DataFrame", path: Path | None, force: bool) -> None:
 
 
 COMMANDS: dict[str, Callable[..., None]] = {
-    command.__name__: command for command in (report, compare, export, reprice, energest, fit)
+    command.__name__: command for command in (report, why, compare, export, reprice, energest, fit)
 }

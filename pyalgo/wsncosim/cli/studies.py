@@ -10,6 +10,9 @@ from wsncosim.cli.options import ScenarioArgument, SetOption
 JobsOption = Annotated[
     int | None, typer.Option(metavar="N", help="Runs at a time. Default: one for each core.")
 ]
+SchedulerOption = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+]
 
 
 def sweep(
@@ -26,9 +29,7 @@ def sweep(
     ] = 10,
     settings: SetOption = None,
     jobs: JobsOption = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
-    ] = None,
+    scheduler: SchedulerOption = None,
     include: Annotated[
         list[Path] | None,
         typer.Option(metavar="PATH", help="Send another file or folder to the cluster."),
@@ -89,14 +90,31 @@ def reproduce(
         Path | None, typer.Option(metavar="DIR", help="Default: runs/reproduce/PAPER[-full].")
     ] = None,
     full: Annotated[bool, typer.Option("--full", help="Use the paper's numbers of runs.")] = False,
+    seeds: Annotated[
+        int | None, typer.Option(metavar="N", help="At most so many seeds for each experiment.")
+    ] = None,
+    settings: SetOption = None,
     jobs: JobsOption = None,
+    scheduler: SchedulerOption = None,
 ) -> None:
-    """Repeat a paper's experiments, and judge its claims."""
+    """Repeat a paper's experiments, and judge its claims. --set changes the runs on ns-3."""
+    from wsncosim.scenario import parse_overrides
     from wsncosim.studies import reproduction
     from wsncosim.studies.display import print_claims
 
     folder = out or Path("runs", "reproduce", paper.lower() + "-full" * full)
-    print_claims(reproduction.reproduce(paper, folder, full=full, jobs=jobs))
+    overrides = parse_overrides(settings or [])
+    print_claims(
+        reproduction.reproduce(
+            paper,
+            folder,
+            full=full,
+            max_seeds=seeds,
+            overrides=overrides,
+            jobs=jobs,
+            scheduler=scheduler,
+        )
+    )
     print(f"Figures and claims: {folder / 'report.html'}")
 
 

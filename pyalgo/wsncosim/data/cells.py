@@ -102,7 +102,7 @@ def to_numbers(cells: Cells, marks_in_table: Callable[[], set[str]] | None) -> F
 
 
 def _finite(cells: Cells) -> Floats:
-    values: Floats = to_numpy(cells.cast(pa.float64())).copy()
+    values: Floats = to_numpy(cells.cast(pa.float64()))
     refuse(np.isinf(values), "is not a finite number")
     return values
 

@@ -26,7 +26,8 @@ def gap_codes(values: Floats) -> Floats:
     >>> gap_codes(np.array([-70.0, -99, -85])).tolist()
     []
     """
-    found, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    found, counts = np.unique(values.ravel(order="K"), return_counts=True)
+    found, counts = found[np.isfinite(found)], counts[np.isfinite(found)]
     ends = np.union1d(np.arange(len(found))[:3], np.arange(len(found))[-3:])
     usual = [end for end in ends if _CODE.fullmatch(f"{found[end]:.10g}")]
     while usual and len(rest := np.delete(found, usual)):

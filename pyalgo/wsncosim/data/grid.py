@@ -19,7 +19,7 @@ _TOLERANCE = 1e-2  # of an epoch: times rounded for printing still count as on t
 class Logged:
     """Readings as a file holds them, by row: one in a long table, one a node in a wide table.
 
-    `nodes` has the shape of `values`, and gives each reading's column on the grid.
+    `nodes` gives each row's first column on the grid.
     """
 
     table: Table
@@ -49,16 +49,23 @@ def on_grid(
 
     Two different readings of a node at one time are an error, unless `shared_times` allows them.
     """
-    table, width = logged.table, int(logged.nodes.max()) + 1
+    table, series = logged.table, logged.nodes
+    width = int(series.max()) + logged.values.shape[1]
     times, timed = _row_times(logged, date_order, notes)
     times = times - times.min()
-    order = np.lexsort((times, logged.nodes[:, 0]))
-    one_node = np.diff(logged.nodes[order, 0]) == 0
+    order = np.argsort(times, kind="stable") if (times[1:] < times[:-1]).any() else None
+    small = series.astype(np.min_scalar_type(width))  # Small numbers are sorted by counting.
+    order = (
+        np.argsort(small, kind="stable")
+        if order is None
+        else order[np.argsort(small[order], kind="stable")]
+    )
+    one_node = np.diff(small[order]) == 0
     steps = np.diff(times[order])
     if not shared_times:
         _refuse_contradictions(logged, order, one_node & (steps == 0))
     step = (epoch_s if timed else None) or _usual_period(steps[one_node & (steps > 0)], times.max())
-    position = times / (step or np.inf)
+    position = np.divide(times, step or np.inf, out=times)
     if (position.max() + 1) * width > MAX_VALUES:
         raise table.error(
             f"the times from this line to line {table.rows.lines[times.argmax()]} span "
@@ -66,16 +73,24 @@ def on_grid(
             "values. Mend a stray time, or set a longer epoch_s.",
             int(times.argmin()),
         )
-    epochs = _epochs(position, logged.nodes[:, 0])
-    length, known = int(epochs.max()) + 1, ~np.isnan(logged.values)
-    slots = (epochs[:, None] * width + logged.nodes)[known]
-    counts = np.bincount(slots, minlength=length * width)
-    sums = np.bincount(slots, weights=logged.values[known], minlength=length * width)
-    values = np.divide(sums, counts, out=np.full(len(sums), np.nan), where=counts > 0)
-    if np.abs(position - epochs).max() > _TOLERANCE:
+    epochs, strayed = _epochs(position, series)
+    length, columns = int(epochs.max()) + 1, logged.values.shape[1]
+    slots, values = (
+        epochs * (width // columns) + series,
+        np.full((length * width // columns, columns), np.nan),
+    )
+    values[slots] = logged.values
+    if strayed > _TOLERANCE:
         notes.append(f"Put the readings on a grid of {length} epochs of {step:g} s.")
-    if merged := int((counts > 1).sum()):
-        notes.append(f"{merged} values are the mean of several readings in one epoch.")
+    if (shared := np.bincount(slots) > 1).any():
+        rows = np.flatnonzero(shared[slots])
+        places, groups = np.unique(slots[rows], return_inverse=True)
+        cells = (groups[:, None] * columns + np.arange(columns)).ravel()
+        own = logged.values[rows].ravel()
+        counts, sums = (np.bincount(cells, part) for part in (~np.isnan(own), np.nan_to_num(own)))
+        values[places] = (sums / np.where(counts, counts, np.nan)).reshape(-1, columns)
+        if merged := int((counts > 1).sum()):
+            notes.append(f"{merged} values are the mean of several readings in one epoch.")
     return values.reshape(length, width), step if timed and step else epoch_s
 
 
@@ -94,7 +109,7 @@ def _row_times(logged: Logged, order: DateOrder | None, notes: list[str]) -> tup
             return counter.seconds(), True
         return counter.numbers(), False
     _refuse_unnamed_clock(logged)
-    series = logged.nodes[:, 0]
+    series = logged.nodes
     counts = np.unique(series, return_counts=True)[1]
     if counts.min() != counts.max():
         raise table.error(f"the readings need a column 'time' or 'epoch'. {table.outline}")
@@ -133,6 +148,8 @@ def _usual_period(steps: Floats, span: float) -> float | None:
     """Return the sampling period from each node's time steps, despite jitter and lost readings."""
     if not len(steps):
         return None
+    if steps.min() == steps.max():
+        return _rounded(steps[0], 1e-12)
     short = np.quantile(steps, 0.25, method="lower")
     multiples = steps / steps[(steps > short / 2) & (steps < short * 1.5)].mean()
     whole = np.rint(multiples)
@@ -151,8 +168,8 @@ def _rounded(value: float, tolerance: float) -> float:
     return next(number for number in candidates if abs(number - value) <= tolerance * value)
 
 
-def _epochs(position: Floats, series: Integers) -> Integers:
-    """Return the epoch of each row, from its time in epochs since the first.
+def _epochs(position: Floats, series: Integers) -> tuple[Integers, float]:
+    """Return each row's epoch, from its time in epochs, and how far any time is from its own.
 
     Nodes that report in turn within an epoch need times rounded down; times that jitter about
     the grid need the nearest epoch; nodes that do both need it counted from their own turn. The
@@ -164,11 +181,13 @@ def _epochs(position: Floats, series: Integers) -> Integers:
         filled[epochs, series] = True
         return float(filled.mean()), bool(filled.sum() == len(epochs))
 
-    down, nearest = (np.floor(position + shift).astype(np.int64) for shift in (1e-6, 0.5))
-    if np.abs(position - nearest).max() < 0.25:
-        return nearest
+    rounded = np.rint(position)
+    nearest = rounded.astype(np.int64)
+    if (strayed := np.abs(np.subtract(position, rounded, out=rounded), out=rounded).max()) < 0.25:
+        return nearest, strayed
+    down = (position + 1e-6).astype(np.int64)
     phased = np.rint(position - _turns(position, series)[series]).clip(0).astype(np.int64)
-    return max(down, nearest, phased, key=merit)
+    return max(down, nearest, phased, key=merit), strayed
 
 
 def _turns(position: Floats, series: Integers) -> Floats:

@@ -3,9 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
 from wsncosim.data import layout, names
 from wsncosim.data.cells import Floats, distinct, matches
@@ -75,11 +77,12 @@ def read_readings(
         logged = _long(table, node, places, quantity, time, notes)
     else:
         logged = _wide(table, places, quantity, notes)
-        titles = clock_titles(table, logged.nodes[:, 0], None, time)
+        titles = clock_titles(table, logged.nodes, None, time)
         logged = replace(logged, table=table.named(titles))
     logged = _without_faults(logged, names.key(quantity or "") if intel else "", no_reading, notes)
-    counts = np.bincount(logged.nodes[~np.isnan(logged.values)], minlength=len(ids))
-    if silent := [node for node, count in zip(ids, counts, strict=True) if not count]:
+    known = ~np.isnan(logged.values)
+    heard = np.bincount(logged.nodes, known[:, 0], len(ids)) if node else known.sum(axis=0)
+    if silent := [id_ for id_, count in zip(ids, heard, strict=True) if not count]:
         raise table.error(
             f"there are no readings of node {listing(silent, 60)}. Add their data, or leave them "
             "out with network.exclude."
@@ -165,12 +168,13 @@ def _long(
     nodes = np.array([places.get(one, -1) for one in seen], dtype=np.int64)[codes]
     unknown = [one for one in seen if one not in places]
     _check_match(table, unknown, bool((nodes >= 0).any()), places, notes)
-    table = table.where(nodes >= 0)
-    timed = table.named(clock_titles(table, nodes[nodes >= 0], quantity, time))
+    if unknown:
+        table, nodes = table.where(nodes >= 0), nodes[nodes >= 0]
+    timed = table.named(clock_titles(table, nodes, quantity, time))
     values = _value_column(table, timed, node, quantity).numbers(allow_missing=True)
     if empty := int(np.isnan(values).sum()):
         notes.append(f"{empty} rows have no reading.")
-    return Logged(timed, nodes[nodes >= 0, None], values[:, None])
+    return Logged(timed, nodes, values[:, None])
 
 
 def _value_column(table: Table, timed: Table, node: Column, quantity: str | None) -> Column:
@@ -223,10 +227,14 @@ def _wide(table: Table, places: Places, quantity: str | None, notes: list[str]) 
             raise table.error(f"node {node} has more than one column.")
     if (short := table.rows.counts < len(table.titles)).any():
         notes.append(f"{short.sum()} rows end early, from line {table.rows.lines[short][0]}.")
-    values = np.column_stack(
-        [table.column(index).numbers(allow_missing=True) for index in columns.values()]
-    )
-    return Logged(table, np.broadcast_to([places[node] for node in columns], values.shape), values)
+    values = np.full((len(places), len(table)), np.nan)
+
+    def convert(node: NodeId) -> None:
+        values[places[node]] = table.column(columns[node]).numbers(allow_missing=True)
+
+    with ThreadPoolExecutor(pa.cpu_count()) as threads:
+        list(threads.map(convert, columns))
+    return Logged(table, np.zeros(len(table), np.int64), values.T)
 
 
 def _check_match(
@@ -253,6 +261,7 @@ def _without_faults(
         faulty = np.isin(values, gap_codes(values) if codes is None else codes)
         found = listing([f"{code:.10g}" for code in np.unique(values[faulty])])
         cause = f"a logger's code for no reading ({found}). data.no_reading lists the codes"
-    if faulty.any():
-        notes.append(f"Dropped {faulty.sum()} readings: {cause}.")
+    if not faulty.any():
+        return logged
+    notes.append(f"Dropped {faulty.sum()} readings: {cause}.")
     return replace(logged, values=np.where(faulty, np.nan, values))

@@ -2,16 +2,18 @@
 
 import csv
 import gzip
-import io
 import re
 import unicodedata
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
 from wsncosim.data import layout
 from wsncosim.data.cells import Cells, Integers, from_text, matches, take, to_numpy
@@ -26,31 +28,26 @@ _HEAD_LINES = 100
 _HEAD_CHARACTERS = 200_000
 _COMMENT = r"^\s*(#|//|%|```)"
 SPREADSHEET_ERROR = r"^\s*#(N/A|[A-Z/0]+[!?])"
+_ALPHANUMERIC = np.array([bytes([code]).isalnum() for code in range(256)])
 _EMPTY = r'^[\s,;|"]*$'
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Row i is `cells[starts[i]:][:counts[i]]`, from line `lines[i]`. The last cell is empty."""
+    """Data rows, each with its number of cells and its line in the file."""
 
-    cells: Cells
-    starts: Integers
+    #: Returns a column's cells without surrounding spaces, empty where a row is too short.
+    column: Callable[[int], Cells]
     counts: Integers
     lines: Integers
 
-    def __getitem__(self, rows: slice | Integers) -> "Rows":
-        return Rows(self.cells, self.starts[rows], self.counts[rows], self.lines[rows])
+    def __getitem__(self, rows: Integers) -> "Rows":
+        column = cache(lambda index: take(self.column(index), rows))
+        return Rows(column, self.counts[rows], self.lines[rows])
 
     def row(self, index: int) -> list[str]:
         """Return one row's cells."""
-        return [
-            c.strip() for c in self.cells.slice(self.starts[index], self.counts[index]).to_pylist()
-        ]
-
-    def column(self, index: int) -> Cells:
-        """Return one column's cells, empty where a row is too short."""
-        places = np.where(index < self.counts, self.starts + index, len(self.cells) - 1)
-        return pc.utf8_trim_whitespace(take(self.cells, places))
+        return [self.column(n)[index].as_py() for n in range(self.counts[index])]
 
 
 @dataclass(frozen=True)
@@ -66,14 +63,17 @@ class Parsed:
 
 def parse(path: Path) -> Parsed:
     """Split a file into its preamble, header and data rows."""
-    lines, has_quotes, has_commas = _read_lines(path)
-    comments = matches(lines, _COMMENT)
-    if comments.any():
-        comments &= ~matches(lines, SPREADSHEET_ERROR)
-    kept = np.flatnonzero(~comments & ~matches(lines, _EMPTY))
+    lines, text = _read_lines(path)
+    # A line that begins with a letter or a digit is neither a comment nor empty.
+    odd = np.flatnonzero(~_ALPHANUMERIC[np.frombuffer(text, np.uint8)[_offsets(lines)[:-1]]])
+    comments, skipped = np.zeros((2, len(lines)), bool)
+    doubtful = take(lines, odd)
+    comments[odd] = matches(doubtful, _COMMENT) & ~matches(doubtful, SPREADSHEET_ERROR)
+    skipped[odd] = comments[odd] | matches(doubtful, _EMPTY)
+    kept = np.flatnonzero(~skipped)
     preamble = []
     # A K7 trace opens with a JSON object, and Excel's "sep=;" says what is found anyway.
-    while len(kept) and re.match(r'\s*(\{|"?sep=."?\W*$)', first := lines[kept[0]].as_py()):
+    while len(kept) and re.match(r'\s*(\{|"?sep=."?\W*$)', first := lines[kept[0]].as_py()[:-1]):
         preamble.append(first)
         kept = kept[1:]
         if len(preamble) > _HEAD_LINES or re.match(r"\s*\{\s*$", first):
@@ -82,7 +82,7 @@ def parse(path: Path) -> Parsed:
         raise InputError(f"{path} is empty.")
     head = _head(path, lines, kept)
     above = np.flatnonzero(comments[: kept[0]])
-    remarks = [lines[line].as_py().lstrip("#/% ") for line in above[:-_HEAD_LINES:-1]]
+    remarks = [lines[line].as_py()[:-1].lstrip("#/% ") for line in above[:-_HEAD_LINES:-1]]
     try:
         separator = layout.find_separator(head)
         found = layout.find_layout(
@@ -95,44 +95,53 @@ def parse(path: Path) -> Parsed:
     kept = kept[found.first_row :]
     if not len(kept):
         raise InputError(f"{path} has a header but no data rows.")
-    lines = take(lines, kept)
-    quoted = has_quotes and bool(matches(lines, '"').any())
-    if separator == layout.SPACES:
-        lines = pc.utf8_trim_whitespace(lines)
-    if to_numpy(pc.count_substring(lines, separator)).sum() > MAX_CELLS:
-        raise InputError(f"{path} has more than {MAX_CELLS:,} cells, which is the limit.")
-    if quoted:
-        rows = _split_quoted(path, lines, kept + 1, separator)
-    elif separator == layout.SPACES:
-        rows = _split_on_spaces(lines, kept + 1)
-    else:
-        rows = _rows(kept + 1, pc.split_pattern(lines, separator))
+    whole = kept[-1] - kept[0] + 1 == len(kept)
+    lines = lines.slice(kept[0], len(kept)) if whole else take(lines, kept)
+    quoted = text.find(b'"', _offsets(lines)[0] if whole else 0) >= 0 and matches(lines, '"').any()
+    rows = _split_regular(lines, kept + 1, separator, head[-1], bool(quoted)) or _split_irregular(
+        path, pc.utf8_rtrim(lines, "\n"), kept + 1, separator, bool(quoted)
+    )
     if (wide := rows.counts > MAX_COLUMNS).any():
         raise InputError(
             f"{path}, line {rows.lines[wide][0]}: more than {MAX_COLUMNS:,} columns, the limit."
         )
-    commas = has_commas and (quoted or separator != ",")
+    commas = b"," in text and bool(quoted or separator != ",")
     return Parsed(rows, found.titles, preamble + head[: found.skipped], separator, commas)
 
 
 def read_text(path: Path) -> str:
     """Return a file's text, with plain line ends."""
-    try:
-        text = _read_bytes(path).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: not UTF-8 text. Save it as 'CSV UTF-8'.") from None
-    if "\0" in text:
+    return _normalised(path).decode()
+
+
+def _normalised(path: Path) -> bytes:
+    """Return a file as UTF-8, with composed letters, plain line ends and no byte order mark."""
+    if not (data := _read_bytes(path)).isascii():
+        try:
+            data = unicodedata.normalize("NFC", data.decode("utf-8-sig")).encode()
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise InputError(
+                f"{path}, line {line}: not UTF-8 text. Save it as 'CSV UTF-8'."
+            ) from None
+    if b"\0" in data:
         raise InputError(f"{path} is not a text file. Save it as 'CSV UTF-8'.")
-    text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
-    return unicodedata.normalize("NFC", text)
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
-def _read_lines(path: Path) -> tuple[Cells, bool, bool]:
-    text = read_text(path)
-    if text.count("\n") > MAX_LINES:
+def _read_lines(path: Path) -> tuple[Cells, bytes]:
+    """Return a file's lines, each with its end, and the text that they are a view of."""
+    text = _normalised(path)
+    text += b"\n" * (not text.endswith(b"\n"))
+    if np.count_nonzero(ends := np.frombuffer(text, np.uint8) == ord("\n")) > MAX_LINES:
         raise InputError(f"{path} has more than {MAX_LINES:,} lines, which is the limit.")
-    return pc.split_pattern(from_text(text), "\n").values, '"' in text, "," in text
+    offsets = np.append(0, np.flatnonzero(ends) + 1)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(text)]
+    return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers), text
+
+
+def _offsets(lines: Cells) -> Integers:
+    return np.frombuffer(lines.buffers()[1], np.int64)[lines.offset :][: len(lines) + 1]
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -157,13 +166,66 @@ def _head(path: Path, lines: Cells, kept: Integers) -> list[str]:
     if lengths.max() > 50 * MAX_COLUMNS:
         raise InputError(f"{path}, line {kept[lengths.argmax()] + 1}: too long for a table's row.")
     enough = int(np.searchsorted(lengths.cumsum(), _HEAD_CHARACTERS))
-    return list(head.slice(0, max(enough, 10)).to_pylist())
+    return [line[:-1] for line in head.slice(0, max(enough, 10)).to_pylist()]
+
+
+def _split_regular(
+    lines: Cells, numbers: Integers, separator: str, sample: str, quoted: bool
+) -> Rows | None:
+    """Let Arrow split lines that all have as many cells as a ``sample``, and plain quotes."""
+    width, cell = len(layout.split(sample, separator)), rf'("([^"]|"")*"|[^"{separator}]*)'
+    if separator == layout.SPACES or width > MAX_COLUMNS or (width - 1) * len(lines) > MAX_CELLS:
+        return None
+    if quoted and not matches(lines, rf"^{cell}([{separator}]{cell})*\n$").all():
+        return None
+    start, end = _offsets(lines)[[0, -1]]
+    titles, text = list(map(str, range(width))), lines.buffers()[2][start:end]
+    try:
+        table = pyarrow.csv.read_csv(
+            text,
+            pyarrow.csv.ReadOptions(column_names=titles, block_size=2**22),
+            pyarrow.csv.ParseOptions(delimiter=separator),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(titles, pa.large_string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+
+    @cache
+    def column(index: int) -> Cells:
+        if index >= width:
+            return take(from_text(""), np.zeros(len(table), np.int64))
+        cells = table.column(index).combine_chunks()
+        codes = np.frombuffer(cells.buffers()[2] or b"!", np.int8)
+        return cells if codes.min(initial=127) > ord(" ") else pc.utf8_trim_whitespace(cells)
+
+    return Rows(column, np.full(len(table), width), numbers)
+
+
+def _split_irregular(
+    path: Path, lines: Cells, numbers: Integers, separator: str, quoted: bool
+) -> Rows:
+    if separator == layout.SPACES:
+        lines = pc.utf8_trim_whitespace(lines)
+    if to_numpy(pc.count_substring(lines, separator)).sum() > MAX_CELLS:
+        raise InputError(f"{path} has more than {MAX_CELLS:,} cells, which is the limit.")
+    if quoted:
+        return _split_quoted(path, lines, numbers, separator)
+    if separator == layout.SPACES:
+        return _split_on_spaces(lines, numbers)
+    return _rows(numbers, pc.split_pattern(lines, separator))
 
 
 def _rows(lines: Integers, *splits: Cells) -> Rows:
     counts = np.concatenate([np.diff(to_numpy(lists.offsets)) for lists in splits])
     cells = pa.concat_arrays([*(lists.values for lists in splits), from_text("")])
-    return Rows(cells, counts.cumsum() - counts, counts, lines)
+    starts = counts.cumsum() - counts
+
+    @cache
+    def column(index: int) -> Cells:
+        places = np.where(index < counts, starts + index, len(cells) - 1)
+        return pc.utf8_trim_whitespace(take(cells, places))
+
+    return Rows(column, counts, lines)
 
 
 def _split_on_spaces(lines: Cells, numbers: Integers) -> Rows:

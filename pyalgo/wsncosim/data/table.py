@@ -59,7 +59,9 @@ class Column:
 
     def is_numeric(self) -> bool:
         """Say whether any cell is a number, as opposed to a word, date or time."""
-        return bool(cells.matches(self.cells, cells.NUMERAL).any())
+        return any(
+            cells.matches(part, cells.NUMERAL).any() for part in (self.cells[:9], self.cells)
+        )
 
     def texts(self) -> list[str]:
         """Return the cells as they are written, without surrounding spaces."""
@@ -72,12 +74,12 @@ class Column:
             values = cells.to_numbers(self.cells, marks)
         if not allow_missing:
             self.refuse(np.isnan(values), "has no value")
-        return values * self.scale
+        return values if self.scale == 1 else values * self.scale
 
     def node_codes(self) -> tuple[Integers, list[NodeId]]:
         """Return each row's index into the distinct node ids, and those in order of appearance."""
-        self.refuse(self.missing(), "has no node id")
         codes, spellings = cells.distinct(self.cells)
+        self.refuse(cells.matches(spellings, cells.MISSING)[codes], "has no node id")
         self.refuse(cells.matches(spellings, SPREADSHEET_ERROR)[codes], "is not a node id")
         places: dict[NodeId, int] = {}
         merged = [places.setdefault(node_id(text), len(places)) for text in spellings.to_pylist()]
@@ -90,7 +92,9 @@ class Column:
 
     def seconds(self, date_order: DateOrder | None = None) -> Floats:
         """Return times in seconds: numbers by their unit, dates as seconds since 1970."""
-        self.refuse(self.missing(), "has no time")
+        short = cells.to_numpy(pc.binary_length(self.cells)) <= max(map(len, layout.MISSING))
+        short[short] = cells.matches(cells.take(self.cells, np.flatnonzero(short)), cells.MISSING)
+        self.refuse(short, "has no time")
         first = self.cells.slice(0, 50)
         numerals = cells.matches(first, cells.NUMERAL) | cells.matches(first, _AMOUNT)
         if not numerals[0] and numerals.mean() <= 0.5:
@@ -232,7 +236,8 @@ class Table:
     @cached_property
     def decimal_marks(self) -> set[str]:
         """The marks that some cell of the file proves to be decimal."""
-        return cells.decimal_marks(pc.utf8_trim_whitespace(self.rows.cells.unique()))
+        columns = map(self.rows.column, range(int(self.rows.counts.max())))
+        return set().union(*(cells.decimal_marks(column.unique()) for column in columns))
 
     def _find(self, wanted: Sequence[str], units: Mapping[str, float]) -> Column | None:
         parts = [names.split_unit(title, units) for title in self.titles]
@@ -263,7 +268,7 @@ def read_table(path: FilePath, *, short_rows: bool = False) -> Table:
         notes.append(f"Skipped {len(skipped)} lines above the table, from {skipped[0][:40]!r}.")
     if _ends_with_totals(rows):
         notes.append(f"Skipped the totals on line {rows.lines[-1]}.")
-        rows = rows[:-1]
+        rows = rows[np.arange(len(rows.lines) - 1)]
     width = int(rows.counts.max())
     while width > max(len(titles), 1):
         filled = cells.matches(rows.column(width - 1), ".")
@@ -291,7 +296,8 @@ def read_table(path: FilePath, *, short_rows: bool = False) -> Table:
 
 
 def _ends_with_totals(rows: Rows) -> bool:
-    index, cell = next(((i, cell) for i, cell in enumerate(rows.row(-1)) if cell), (0, ""))
+    last = ((index, rows.column(index)[-1].as_py()) for index in range(rows.counts[-1]))
+    index, cell = next((each for each in last if each[1]), (0, ""))
     if len(rows.lines) == 1 or names.key(cell) not in _TOTALS:
         return False
     return bool(rows.column(index).to_pylist().count(cell) == 1)  # "average" may be a class

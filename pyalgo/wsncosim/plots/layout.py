@@ -34,12 +34,8 @@ def network(run: Run, ax: Axes | None = None) -> Axes:
     """
     nodes, ids = run.nodes, pd.Index(run.nodes["node"])
     joules = usage(run)["energy_j"].to_numpy()
-    has_tree = nodes["depth"].notna().any()
-    ends = nodes[["node", "parent"]] if has_tree else run.neighbors
-    edges = np.column_stack([ids.get_indexer(pd.Index(column)) for _, column in ends.items()])
-    edges = edges[(edges[:, 1] >= 0) if has_tree else (edges[:, 0] < edges[:, 1])]
-    placed = bool(nodes["x_m"].notna().all())
-    places = nodes[["x_m", "y_m"]].to_numpy() if placed else _invented_places(nodes, edges)
+    has_tree, placed = nodes["depth"].notna().any(), bool(nodes["x_m"].notna().all())
+    places, edges = places_and_edges(run)
     in_a_row = placed and len(nodes) > 1 and nodes["y_m"].nunique() == 1
     if in_a_row:  # where edges and labels would hide each other
         places = np.column_stack([nodes["x_m"], joules])
@@ -74,6 +70,17 @@ def network(run: Run, ax: Axes | None = None) -> Axes:
         else:
             ax.set_axis_off()
     return ax
+
+
+def places_and_edges(run: Run) -> tuple[Floats, Ints]:
+    """Return where to draw each node, and the main tree's or else the graph's pairs of nodes."""
+    nodes, ids = run.nodes, pd.Index(run.nodes["node"])
+    has_tree = nodes["depth"].notna().any()
+    ends = nodes[["node", "parent"]] if has_tree else run.neighbors
+    edges = np.column_stack([ids.get_indexer(pd.Index(column)) for _, column in ends.items()])
+    edges = edges[(edges[:, 1] >= 0) if has_tree else (edges[:, 0] < edges[:, 1])]
+    placed = nodes["x_m"].notna().all()
+    return nodes[["x_m", "y_m"]].to_numpy() if placed else _invented_places(nodes, edges), edges
 
 
 def _labelled(places: Floats, joules: Floats) -> list[int]:

@@ -1,4 +1,4 @@
-"""The models against the measurement."""
+"""The models against the simulation."""
 
 from collections.abc import Sequence
 from itertools import cycle
@@ -44,7 +44,7 @@ _STEPS = {
 
 
 def gap_steps(run: Run, ax: Axes | None = None) -> Axes:
-    """Draw the steps from the model's packets to the measured frames, after the set-up."""
+    """Draw the steps from the model's packets to the simulated frames, after the set-up."""
     sums = analysis.gap_by_phase(run).drop(index="setup", errors="ignore").sum(min_count=1)
     steps = sums[list(_STEPS)].dropna()
     if run.mac == "scheduled":
@@ -74,7 +74,7 @@ def packet_loads(run: Run, ax: Axes | None = None) -> Axes:
     series = nodes[["frames", "packets"]].set_axis([_STEPS["frames"], _STEPS["packets"]], axis=1)
     with drawing(ax, (6.4, 3.0)) as ax:
         _against(ax, nodes["geometric"] + nodes["topology"], series, "linear")
-        ax.set(xlabel="packets by the model, on the run's own tree", ylabel="measured")
+        ax.set(xlabel="packets by the model, on the run's own tree", ylabel="simulated")
     return ax
 
 

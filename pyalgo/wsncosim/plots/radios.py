@@ -13,7 +13,7 @@ from wsncosim.plots import style
 from wsncosim.plots.style import drawing, legend, plain, plain_ticks
 from wsncosim.traces.run import Run
 
-_STATE_COLORS = {
+STATE_COLORS = {
     "tx": style.RED,
     "rx": style.BLUE,
     "listen": "#f3cf83",
@@ -39,7 +39,7 @@ def timeline(
     awake = awake_between(run, nodes, start_s, start_s + duration_s)
     scale, unit = (1000, "ms") if duration_s < 1 else (1, "s")
     with drawing(ax, (6.4, 0.8 + 0.22 * max(len(nodes), 5))) as ax:
-        for state, colour in _STATE_COLORS.items():
+        for state, colour in STATE_COLORS.items():
             own = awake[awake["state"] == state]
             left = (own["time_s"].to_numpy(float) - start_s) * scale
             right = left + own["duration_s"].to_numpy(float) * scale
@@ -52,5 +52,5 @@ def timeline(
         ax.set(xlim=(0, duration_s * scale), ylim=(len(nodes) - 0.4, -0.6), ylabel="node")
         ax.set_xlabel(f"time after {start_s:,.3f} s ({unit})")
         plain_ticks(ax.xaxis)
-        legend(ax, [(Patch(color=colour), state) for state, colour in _STATE_COLORS.items()])
+        legend(ax, [(Patch(color=colour), state) for state, colour in STATE_COLORS.items()])
     return ax

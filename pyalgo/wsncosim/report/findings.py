@@ -8,30 +8,18 @@ import pandas as pd
 from wsncosim import analysis
 from wsncosim.analysis.account import OVERHEADS, running_j
 from wsncosim.analysis.lifetime import recurring_phases, usage
-from wsncosim.analysis.wording import counted, duration, listed, number, percent, quantity
+from wsncosim.analysis.wording import (
+    CAUSE_WORDS,
+    counted,
+    duration,
+    largest_causes,
+    listed,
+    number,
+    percent,
+    quantity,
+)
 from wsncosim.traces.run import Run
 
-_CAUSES = {
-    "payload": "payload",
-    "header": "headers",
-    "ack": "acknowledgements",
-    "backoff": "waiting for the channel",
-    "overhearing": "overhearing",
-    "idle": "idle listening",
-    "wake": "waking",
-    "strobe": "strobing",
-    "check": "channel checks",
-    "idle_cell": "idle cells",
-    "scan": "scanning",
-    "retry": "retries",
-    "control": "asking and waiting",
-    "upkeep": "network upkeep",
-    "sleep": "sleep",
-    "processor": "the processor beside the radio",
-    "computing": "computing",
-    "sensing": "sensing",
-    "board": "the board",
-}
 _OVERHEADS = {part: part for part in OVERHEADS} | {"acks": "ACKs"}
 
 
@@ -91,24 +79,20 @@ def _packets(gap: pd.DataFrame) -> Iterator[str]:
 
 def _energy(gap: pd.DataFrame) -> Iterator[str]:
     sums = gap.sum()
-    joules = pd.Series({name: sums[f"{cause}_j"] for cause, name in _CAUSES.items()})
+    joules = pd.Series({name: sums[f"{cause}_j"] for cause, name in CAUSE_WORDS.items()})
     if not joules.any():
         return
-    yield f"The energy went above all to {_largest(joules)}."
+    yield f"The energy went above all to {largest_causes(joules)}."
     standing = [
-        _CAUSES[cause] for cause in ("sleep", "check", "idle_cell", "upkeep", "processor", "board")
+        CAUSE_WORDS[cause]
+        for cause in ("sleep", "check", "idle_cell", "upkeep", "processor", "board")
     ]
     traffic = joules.drop(standing)
     if 0 < traffic.sum() < joules.sum() / 2:
         beyond = listed([name for name in standing if joules[name]])
-        yield (f"The {quantity(traffic.sum(), 'J')} beyond {beyond} went to {_largest(traffic)}.")
-
-
-def _largest(joules: "pd.Series[float]") -> str:
-    """Name the three largest causes, and the payload in any case."""
-    shares = joules[joules > 0] / joules.sum()
-    named = shares[shares.index.isin([*shares.nlargest(3).index, "payload"])]
-    return listed([f"{name} ({percent(share)})" for name, share in named.nlargest(4).items()])
+        yield (
+            f"The {quantity(traffic.sum(), 'J')} beyond {beyond} went to {largest_causes(traffic)}."
+        )
 
 
 def _model(run: Run, scores: pd.DataFrame) -> Iterator[str]:

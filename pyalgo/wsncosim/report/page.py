@@ -10,6 +10,8 @@ import base64
 import io
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
+from hashlib import sha256
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +29,7 @@ from wsncosim.traces.files import whole_file
 
 #: Columns of names, whose whole numbers are written without thousands marks.
 _IDS = ("node", "parent", "sender", "receiver", "seed")
+_BOKEH = ("bokeh", "bokeh-api")
 
 
 @cache
@@ -40,6 +43,7 @@ def environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.globals["version"] = __version__
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return templates
 
 
@@ -88,10 +92,35 @@ def table(
     return _block("table", list(frame.columns), numeric, rows, max(len(frame) - most, 0))
 
 
-def write_page(path: str | Path, title: str, blocks: Iterable[str], subtitle: str = "") -> Path:
-    """Write a page. A block that none of the functions here made is shown as text."""
+def replay(data: Mapping[str, Any]) -> Markup:
+    """Return the replay, which stays hidden until ``replay_scripts`` have run."""
+    return Markup(environment().get_template("replay.html").render(data=data))
+
+
+def replay_scripts() -> list[str]:
+    """Return the installed BokehJS and our own script. Importing Bokeh would take a second."""
+    bokeh = distribution("bokeh")
+    paths = [
+        Path(str(bokeh.locate_file(f"bokeh/server/static/js/{name}.min.js"))) for name in _BOKEH
+    ]
+    paths.append(Path(__file__).parent / "templates" / "replay.js")
+    return [path.read_text(encoding="utf-8") for path in paths]
+
+
+def write_page(
+    path: str | Path,
+    title: str,
+    blocks: Iterable[str],
+    subtitle: str = "",
+    scripts: Iterable[str] = (),
+) -> Path:
+    """Write a page. A block that none of the functions here made is shown as text.
+
+    A browser will run the ``scripts``, and no others.
+    """
+    allowed = {base64.b64encode(sha256(own.encode()).digest()).decode(): own for own in scripts}
     template = environment().get_template("base.html")
-    html = template.render(title=title, subtitle=subtitle, blocks=blocks)
+    html = template.render(title=title, subtitle=subtitle, blocks=blocks, scripts=allowed)
     with whole_file(path) as file:
         file.write(html.encode(errors="replace"))
     return Path(path)

@@ -1,6 +1,6 @@
 """The report of one run."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,10 +19,12 @@ from wsncosim.analysis.account import (
 )
 from wsncosim.analysis.comparison import settings
 from wsncosim.analysis.wording import counted, number, packets, percent, quantity
+from wsncosim.data.ids import NodeId
 from wsncosim.errors import InputError
 from wsncosim.plots.task import quality_curve
 from wsncosim.report import page
 from wsncosim.report.findings import run_findings
+from wsncosim.report.replay import Replay
 from wsncosim.traces.folder import REPORT
 from wsncosim.traces.run import Run
 
@@ -50,19 +52,35 @@ class _Figure(NamedTuple):
 _Blocks = Iterator[str | _Figure]
 
 
-def write_report(run: Run, path: str | Path | None = None) -> Path:
-    """Write a run's report, by default as ``report.html`` in its folder."""
+def write_report(
+    run: Run,
+    path: str | Path | None = None,
+    *,
+    at_s: Sequence[float] = (),
+    nodes: Sequence[NodeId] = (),
+) -> Path:
+    """Write a run's report, by default as ``report.html`` in its folder, and return its path.
+
+    The replay shows the radios of ``nodes`` in detail around the times ``at_s``, in seconds.
+
+    >>> write_report(wsncosim.load("traces/v2/collect"), "page.html", at_s=[30], nodes=[0, 1]).name
+    'page.html'
+    """
     target = page.checked_target(path or run.path / REPORT)
     scenario = run.scenario
     backend = "ns-3" if scenario["radio"]["backend"] == "ns3" else "the ideal back end"
     backend += "" if run.mac == "scheduled" else f" with the MAC {run.mac}"
     about = f"{Path(scenario['algorithm']['name']).name} on {backend}, seed {scenario['seed']}"
+    lasted = run.duration_s > run.summary["setup_s"]
+    replay = [page.replay(Replay(run).data(at_s, nodes))] if lasted else []
     blocks = [
         page.image(block.axes, block.caption) if isinstance(block, _Figure) else block
-        for block in _blocks(run)
+        for block in _blocks(run, replay)
     ]
     subtitle = " \N{MIDDLE DOT} ".join(filter(None, [scenario["description"], about]))
-    return page.write_page(target, scenario["name"], blocks, subtitle)
+    return page.write_page(
+        target, scenario["name"], blocks, subtitle, page.replay_scripts() * lasted
+    )
 
 
 def write_figures(run: Run, folder: str | Path, format: str = "pdf") -> list[Path]:
@@ -94,11 +112,12 @@ def scores_table(scores: pd.DataFrame) -> str:
     return page.table(titled, {_SCORES[name]: write for name, write in formats.items()})
 
 
-def _blocks(run: Run) -> _Blocks:
+def _blocks(run: Run, replay: Sequence[str] = ()) -> _Blocks:
     gap, scores = analysis.gap_by_phase(run), analysis.score_models(run)
     yield page.bullets(run_findings(run, gap, scores), lead=True)
     if notes := run.summary["notes"]:
         yield page.bullets(notes)
+    yield from replay
     yield from _network(run)
     yield from _models(run, gap, scores)
     yield from _causes(run, gap)
@@ -137,7 +156,7 @@ def _network(run: Run) -> _Blocks:
 
 
 def _models(run: Run, gap: pd.DataFrame, scores: pd.DataFrame) -> _Blocks:
-    yield page.heading("Model against measurement")
+    yield page.heading("Model against simulation")
     source = run.summary["load_source"]
     yield page.paragraph(
         f"Load model: {source}." if source else "This algorithm has no load model.",

@@ -122,11 +122,11 @@ def _execute(
         )
         _store_totals(writer, simulation)
         tick = _ticker(progress, "ideal", algorithm, study)
-        twin = _on_ideal(simulation, agent, data, tick) if twice else None
+        ideal_pass = _on_ideal(simulation, agent, data, tick) if twice else None
         summary = _head(study, algorithm, source, simulation)
         _inform(study, simulation, Run(folder, summary))
         figures = Figures(
-            simulation, comparison := packets.compare(algorithm, study, simulation, twin)
+            simulation, comparison := packets.compare(algorithm, study, simulation, ideal_pass)
         )
         writer.append("nodes", figures.nodes())
         writer.append("loads", figures.loads())

@@ -18,8 +18,10 @@ from wsncosim.services.local.transport import LocalTransport
 from wsncosim.services.log import CallLog
 from wsncosim.services.scheduled.transport import ScheduledTransport
 from wsncosim.settings import Scenario
+from wsncosim.timing import NEVER, SECOND
 from wsncosim.topology.network import Network
 from wsncosim.topology.tree import Tree
+from wsncosim.traces.consumption import Consumption
 from wsncosim.traces.folder import PCAP
 from wsncosim.traces.writer import TraceWriter
 
@@ -111,7 +113,14 @@ def simulate(
             writer.records.add if writer else discard,
         )
         log = CallLog(backend, writer.add_call if writer else discard)
-        on_time = (lambda seconds: tick(seconds, log.calls.total())) if tick else None
+        consumption = Consumption(world.network_energy_j)
+
+        def on_time(now: int) -> int:
+            if tick:
+                tick(now / SECOND, log.calls.total())
+            due = consumption.sample(now) if writer else NEVER
+            return now if tick else due
+
         transport: Transport
         if scenario.radio.mac != "scheduled" and isinstance(backend, LocalBackend):
             transport = LocalTransport(world, backend, log)
@@ -121,6 +130,8 @@ def simulate(
         with _seldom_collecting():
             scheduler.run()
         log.journeys.flush()
+        if writer:
+            writer.append("consumption", consumption.table(backend.now))
         if routing.in_use:
             routing.note_change()
         totals = backend.finish()

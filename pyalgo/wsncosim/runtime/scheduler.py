@@ -71,12 +71,13 @@ class Scheduler:
         transport: Transport,
         agent: Agent,
         data: Sequence[Any],
-        tick: Callable[[float], None] | None = None,
+        tick: Callable[[int], int],
     ) -> None:
         self._world = world
         self._backend = world.backend
         self._transport = transport
-        self._tick = tick
+        #: It is given the time, and returns when to call it next at the earliest.
+        self._tick, self._tick_at = tick, 0
         self._agent = agent
         #: For agents that begin anew.
         self._data = copy.deepcopy(list(data)) if world.network.supply.harvest else []
@@ -181,8 +182,8 @@ class Scheduler:
         ready = self._ready
         if self._backend.now != self._instant:
             self._instant, self._steps = self._backend.now, 0
-            if self._tick:
-                self._tick(self._instant / timing.SECOND)
+            if self._instant >= self._tick_at:
+                self._tick_at = self._tick(self._instant)
         while True:
             self._steps += 1 + len(ready)
             if self._steps > MAX_STEPS_PER_INSTANT:

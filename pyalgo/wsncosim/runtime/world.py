@@ -58,6 +58,10 @@ class World:
             self._labelled[node] = phase
             self.backend.set_phase(node, phase)
 
+    def network_energy_j(self) -> float:
+        working = range(len(self.network)) if self.network.platform else ()
+        return self.backend.network_energy_j() + sum(map(self.work.energy_j, working))
+
     def energy_j(self, node: int) -> float:
         return self.backend.energy_j(node) + self.work.energy_j(node)
 

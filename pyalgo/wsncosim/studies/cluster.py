@@ -17,17 +17,17 @@ from typing import Any, NamedTuple
 from wsncosim.data.datasets import data_home
 from wsncosim.errors import InputError
 from wsncosim.studies.job import COPIES
-from wsncosim.studies.pool import Workers
+from wsncosim.studies.pool import LocalPool
 from wsncosim.studies.worker import Failure
 
-MAX_SHIPPED_BYTES = 1_000_000_000
+MAX_SENT_BYTES = 1_000_000_000
 #: An adaptive cluster grows with the number of tasks that wait.
 _LEAST_UNDER_WAY = 256
 _CONNECT_S = 10
 _RECOUNT_S = 10
 
 
-class _Shipment(NamedTuple):
+class _Inputs(NamedTuple):
     """What a machine needs for any run of a sweep. Paths are the sender's."""
 
     files: dict[str, bytes]
@@ -43,21 +43,21 @@ class DaskPool:
         self, scheduler: Any, files: Iterable[Path], jobs: int | None, time_limit_s: float | None
     ) -> None:
         paths = sorted({str(path.absolute()) for path in files if path.is_file()})
-        if sum(map(os.path.getsize, paths)) > MAX_SHIPPED_BYTES:
-            raise InputError(f"At most {MAX_SHIPPED_BYTES:,} bytes of files go to a cluster.")
+        if sum(map(os.path.getsize, paths)) > MAX_SENT_BYTES:
+            raise InputError(f"At most {MAX_SENT_BYTES:,} bytes of files go to a cluster.")
         if above := [path for path in paths if os.path.normpath(path[1:]).startswith("../")]:
             raise InputError(f"{above[0]}: for a cluster, name this file without '..'.")
         contents = {path: Path(path).read_bytes() for path in paths}
         home = os.path.abspath(data_home())
-        shipment = pickle.dumps(_Shipment(contents, os.getcwd(), home, time_limit_s))
-        self._token = hashlib.sha256(shipment).hexdigest()
+        inputs = pickle.dumps(_Inputs(contents, os.getcwd(), home, time_limit_s))
+        self._token = hashlib.sha256(inputs).hexdigest()
         self._jobs, self._threads, self._counted = jobs, 0, -float("inf")
         self._client = _connect(scheduler)
         self._executor = self._client.get_executor(pure=False)
         with warnings.catch_warnings():
             # Data that is scattered instead is lost with the workers that hold it.
             warnings.filterwarnings("ignore", "Sending large graph")
-            self._shipment = self._client.submit(bytes, shipment, key=f"files-{self._token}")
+            self._inputs = self._client.submit(bytes, inputs, key=f"files-{self._token}")
 
     def submit(self, call: bytes) -> "Future[bytes]":
         answer: Future[bytes] = Future()
@@ -70,9 +70,9 @@ class DaskPool:
             else:
                 answer.set_result(task.result())
 
-        if self._client.status != "running" or self._shipment.cancelled():
+        if self._client.status != "running" or self._inputs.cancelled():
             raise _lost()
-        task = self._executor.submit(wsncosim_run, self._token, self._shipment, call)
+        task = self._executor.submit(wsncosim_run, self._token, self._inputs, call)
         task.add_done_callback(settle)
         return answer
 
@@ -110,41 +110,41 @@ def _lost() -> InputError:
     )
 
 
-class _Site:
+class _Host:
     """A Dask worker's copy of the files, and the processes that work on it."""
 
-    def __init__(self, shipment: _Shipment) -> None:
+    def __init__(self, inputs: _Inputs) -> None:
         from distributed import get_worker
 
         # Dask clears this folder after a worker that was killed.
         copies = os.path.realpath(tempfile.mkdtemp(dir=get_worker().local_directory))
         self._copies = copies
-        for path, content in shipment.files.items():
+        for path, content in inputs.files.items():
             os.makedirs(os.path.dirname(copies + path), exist_ok=True)
             Path(copies + path).write_bytes(content)
-        Path(copies + shipment.folder).mkdir(parents=True, exist_ok=True)
-        environment = {COPIES: copies, "WSNCOSIM_DATA": copies + shipment.data_home}
-        self.workers = Workers(shipment.time_limit_s, Path(copies + shipment.folder), environment)
+        Path(copies + inputs.folder).mkdir(parents=True, exist_ok=True)
+        environment = {COPIES: copies, "WSNCOSIM_DATA": copies + inputs.data_home}
+        self.workers = LocalPool(1, inputs.time_limit_s, copies + inputs.folder, environment)
 
     def close(self) -> None:
         self.workers.close()
         shutil.rmtree(self._copies, ignore_errors=True)
 
 
-_sites: dict[str, _Site] = {}
-_sites_lock = threading.Lock()
+_hosts: dict[str, _Host] = {}
+_hosts_lock = threading.Lock()
 
 
-def wsncosim_run(token: str, shipment: bytes, call: bytes) -> bytes:
+def wsncosim_run(token: str, inputs: bytes, call: bytes) -> bytes:
     """The Dask task, whose name its dashboard shows."""
-    with _sites_lock:
-        if token not in _sites:
-            _sites[token] = _Site(pickle.loads(shipment))
-        site = _sites[token]
-    return site.workers.call(call)
+    with _hosts_lock:
+        if token not in _hosts:
+            _hosts[token] = _Host(pickle.loads(inputs))
+        host = _hosts[token]
+    return host.workers.call(call)
 
 
 def _leave(token: str) -> None:
-    with _sites_lock:
-        if site := _sites.pop(token, None):
-            site.close()
+    with _hosts_lock:
+        if host := _hosts.pop(token, None):
+            host.close()

@@ -1,10 +1,11 @@
 """What a paper's module works with. ``studies.papers`` has an example."""
 
-import functools
+import hashlib
 import json
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
-from dataclasses import asdict, astuple
+from contextlib import contextmanager
+from dataclasses import asdict, astuple, dataclass, field
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -15,99 +16,103 @@ from matplotlib.figure import Figure
 from wsncosim.errors import AgentError, InputError
 from wsncosim.plots.style import SIZE, save, style
 from wsncosim.report import page
-from wsncosim.scenario import Source
 from wsncosim.studies import claims, grid
-from wsncosim.studies.extraction import Extract, extracted
-from wsncosim.studies.pickling import pack
-from wsncosim.studies.pool import LocalPool, Pool, completed
-from wsncosim.studies.progress import progress_bar
-from wsncosim.studies.worker import Failure
+from wsncosim.studies.store import FAILURES
+from wsncosim.studies.sweeping import FailedRunsWarning, sweep
 from wsncosim.traces.folder import REPORT
+from wsncosim.traces.run import Run
 
 Value = TypeVar("Value")
 
 
+@dataclass
 class Context:
-    """Runs a paper's experiments on all cores, and gathers its figures and claims."""
+    """Runs a paper's experiments as sweeps, and gathers its figures and claims."""
 
-    def __init__(self, folder: Path, full: bool, pool: Pool) -> None:
-        self.folder = folder
-        #: Whether to use the paper's numbers of runs.
-        self.full = full
+    folder: Path
+    #: Whether to use the paper's numbers of runs.
+    full: bool = False
+    jobs: int | None = None
+    scheduler: Any = None
+    #: The user's changes to the runs on ns-3.
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    max_seeds: int | None = None
+
+    def __post_init__(self) -> None:
         self.claims: list[claims.Claim] = []
-        self._pool = pool
         self._blocks: list[str] = []
         self._section = "Runs"
 
     @classmethod
     @contextmanager
-    def open(
-        cls, folder: Path, title: str, *, full: bool = False, jobs: int | None = None
-    ) -> Iterator[Self]:
+    def open(cls, folder: Path, title: str, **options: Any) -> Iterator[Self]:
         """Yield a context, and write its claims and its page into ``folder`` afterwards."""
-        with closing(LocalPool(jobs)) as pool:
-            try:
-                for part in ("figures", "tables"):
-                    (folder / part).mkdir(parents=True, exist_ok=True)
-            except OSError as error:
-                raise InputError(f"{folder}: it cannot be written: {error.strerror}.") from None
-            yield (context := cls(folder, full, pool))
+        try:
+            for part in ("figures", "tables"):
+                (folder / part).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"{folder}: it cannot be written: {error.strerror}.") from None
+        yield (context := cls(folder, **options))
         context._write(title)
 
     def pick(self, quick: Value, full: Value) -> Value:
         """Return the value for the mode in use."""
         return full if self.full else quick
 
+    def seeds(self, quick: int, full: int) -> int:
+        """Return the number of seeds for the mode in use, within the user's limit."""
+        return min(self.pick(quick, full), self.max_seeds or grid.MAX_RUNS)
+
     def runs(
         self,
-        scenario: Source,
+        scenario: str,
         vary: grid.Vary | None = None,
         *,
         seeds: int | Iterable[int] = 1,
         overrides: Mapping[str, Any] | None = None,
-        extract: Extract | None = None,
+        extract: Callable[[Run], Mapping[str, Any]] | None = None,
+        records: bool = False,
+        **functions: Any,
     ) -> pd.DataFrame:
-        """Run every combination of ``vary`` for each seed (a number: from 1 on), a row a run.
+        """Sweep as ``wsncosim.sweep`` does, and return a row for each run. A failure is an error.
 
-        A row has the varied keys, ``seed``, the metrics, and the dict that ``extract(run)`` returns
-        in the worker. Runs have ``traces.level = "summary"`` unless ``overrides`` say otherwise.
-
-        Where several keys change together, name an axis and give each of its labels its overrides:
-        ``{"method": {"SVM": {"algorithm.name": "csvm", "algorithm.c": 2}, ...}}``.
+        A row has the varied keys, ``seed``, the metrics, and the dict that ``extract(run)``
+        returns. Runs keep their summary tables and, with ``records``, that one too.
         """
-        named = {key: axis for key, axis in (vary or {}).items() if isinstance(axis, Mapping)}
-        settings = grid.combinations({**(vary or {}), **{k: list(v) for k, v in named.items()}})
-        listed = grid.seed_list(seeds, 1, len(settings))
-        labels = [{**setting, "seed": seed} for setting in settings for seed in listed]
-        changes = []
-        for label in labels:
-            changes.append({"traces.level": "summary", **(overrides or {})})
-            for key, value in label.items():
-                changes[-1] |= named[key][value] if key in named else {key: value}
-        found = self.map(functools.partial(extracted, scenario, extract), changes)
-        return pd.DataFrame(
-            [{**label, **row, **label} for label, row in zip(labels, found, strict=True)]
-        )
-
-    def map(self, function: Callable[..., Value], *arguments: Iterable[Any]) -> list[Value]:
-        """Return ``list(map(function, *arguments))``, worked out in the workers.
-
-        The function may be a lambda or a partial, and may call ``wsncosim.run``. It is sent anew
-        with each call, so let it load large data itself. One failure ends the reproduction.
-        """
-        items = list(zip(*arguments, strict=True))
-        calls = enumerate(pack(functools.partial(function, *item)) for item in items)
-        results: dict[int, Value] = {}
-        with progress_bar(self._section, len(items)) as advance:
-            for number, result in completed(self._pool, calls):
-                if isinstance(result, Failure):
-                    shown = ", ".join(f"{argument!r:.400}" for argument in items[number])
-                    raise AgentError(
-                        f"The call with {shown} failed: {result.reason}\n{result.traceback}"
-                    )
-                results[number] = result
-                advance(False)
-        return [results[number] for number in range(len(items))]
+        fixed, settings = {"traces.level": "summary", **(overrides or {})}, {}
+        labels = grid.combinations(vary or {})
+        for values in labels:
+            own = grid.overrides(vary or {}, values)
+            ideal = (fixed | own).get("radio.backend") == "ideal"
+            settings[grid.describe(values)] = fixed | ({} if ideal else dict(self.overrides)) | own
+        name = hashlib.sha256(repr((scenario, settings, list(functions))).encode()).hexdigest()[:8]
+        folder = self.folder / "sweeps" / f"{Path(scenario).stem}-{name}"
+        with warnings.catch_warnings(action="ignore", category=FailedRunsWarning):
+            done = sweep(
+                scenario,
+                folder,
+                vary={"setting": settings},
+                seeds=range(1, seeds + 1) if isinstance(seeds, int) else seeds,
+                overrides={"name": self._section},
+                jobs=self.jobs,
+                scheduler=self.scheduler,
+                traces=records,
+                report=False,
+                force=True,
+                **functions,
+            )
+        for setting, seed, reason in done.failed.to_numpy():
+            raise AgentError(
+                f"{self._section}: the run with {setting}, seed={seed} failed: {reason} "
+                f"See {folder / FAILURES}. The same command resumes."
+            )
+        by_text, rows = dict(zip(settings, labels, strict=True)), []
+        for number, row in enumerate(
+            done.results.drop(columns=["status", "reason"]).to_dict("records")
+        ):
+            label: dict[Any, Any] = by_text[row.pop("setting")]
+            rows.append({**label, **row, **(extract(done.run(number)) if extract else {}), **label})
+        return pd.DataFrame(rows)
 
     def section(self, title: str) -> None:
         """Start an experiment: its title heads a part of the page, and labels the progress bar."""
@@ -163,12 +168,17 @@ class Context:
         return self.claims[-1]
 
     def _write(self, title: str) -> None:
-        stored = {"title": title, "full": self.full, "claims": [asdict(c) for c in self.claims]}
-        (self.folder / "claims.json").write_text(json.dumps(stored, indent=1), encoding="utf-8")
+        stored = {"title": title, "full": self.full, "max_seeds": self.max_seeds}
+        stored |= {"overrides": dict(self.overrides), "claims": [asdict(c) for c in self.claims]}
+        (self.folder / "claims.json").write_text(
+            json.dumps(stored, indent=1, default=str), encoding="utf-8"
+        )
         (self.folder / "claims.md").write_text(claims.markdown(self.claims), encoding="utf-8")
         table = pd.DataFrame(map(astuple, self.claims), columns=list(claims.HEADINGS))
         mode = self.pick(
             "Quick mode: fewer runs than in the paper.", "The paper's numbers of runs."
         )
+        mode += f" At most {self.max_seeds} seeds." * bool(self.max_seeds)
+        mode += f" On ns-3: {grid.describe(self.overrides)}." * bool(self.overrides)
         blocks = [page.heading("Claims"), page.table(table), *self._blocks]
         page.write_page(self.folder / REPORT, title, blocks, mode)

@@ -6,13 +6,14 @@ import math
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import PurePath
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
 from wsncosim.errors import InputError
 from wsncosim.scenario import parse_value
 
+#: Each key's values; or a name of your own, with the overrides for each of its labels.
 Vary = Mapping[str, Iterable[Any]]
 
 MAX_SETTINGS = 100_000
@@ -44,7 +45,9 @@ def combinations(vary: Vary) -> list[dict[str, Any]]:
     for key, given in vary.items():
         if key.lower() == "seed":
             raise InputError("'seed' cannot be varied like a setting: give the seeds.")
-        if isinstance(given, str | Mapping) or not isinstance(given, Iterable):
+        if (isinstance(given, str | Mapping) and not _is_named(given)) or not isinstance(
+            given, Iterable
+        ):
             raise InputError(f"'{key}' must be varied over a list of values, not {given!r}.")
         axes[key] = [plain(value) for value in itertools.islice(given, MAX_SETTINGS + 1)]
         if not axes[key]:
@@ -52,6 +55,18 @@ def combinations(vary: Vary) -> list[dict[str, Any]]:
     if math.prod(map(len, axes.values())) > MAX_SETTINGS:
         raise InputError(f"A study may have at most {MAX_SETTINGS:,} settings.")
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+
+
+def overrides(vary: Vary, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what one of the ``combinations`` sets."""
+    changes: dict[str, Any] = {}
+    for key, value in values.items():
+        changes |= axis[value] if _is_named(axis := vary[key]) else {key: value}
+    return changes
+
+
+def _is_named(axis: object) -> TypeGuard[Mapping[Any, Mapping[str, Any]]]:
+    return isinstance(axis, Mapping) and all(isinstance(own, Mapping) for own in axis.values())
 
 
 def seed_list(seeds: int | Iterable[int], first: int, settings: int) -> list[int]:

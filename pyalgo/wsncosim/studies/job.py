@@ -16,9 +16,9 @@ from wsncosim.errors import InputError
 from wsncosim.runner.api import run
 from wsncosim.runner.hooks import prepare
 from wsncosim.runner.repeatable import repeatable
+from wsncosim.scenario import resolve
 from wsncosim.studies import inputs
 from wsncosim.studies.pickling import own_modules
-from wsncosim.studies.plan import resolve
 from wsncosim.studies.worker import Failure
 from wsncosim.traces.folder import SUMMARY, summary_text
 
@@ -71,7 +71,7 @@ class Job:
             inputs.files_read() as read,
             suppress(Exception),  # the run itself reports it
         ):
-            prepare(*resolve(tables, {}, functions))
+            prepare(*resolve(tables, **functions))
         return list(read)
 
     @contextmanager

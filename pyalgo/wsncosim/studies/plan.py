@@ -1,10 +1,9 @@
 """A sweep's runs, checked before any of them starts."""
 
-import dataclasses
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -13,10 +12,9 @@ from typing import Any, NamedTuple
 from wsncosim.algorithms.interface import Algorithm
 from wsncosim.algorithms.parameters import signature
 from wsncosim.algorithms.registry import find_algorithm, split_file_name
-from wsncosim.algorithms.sensing import own_column
 from wsncosim.data.datasets import data_home
 from wsncosim.errors import InputError
-from wsncosim.scenario import DATA_PREFIX, FILE_KEYS, Source, load_scenario
+from wsncosim.scenario import DATA_PREFIX, FILE_KEYS, Source, parameter_functions, resolve
 from wsncosim.settings import NetworkSettings, Scenario
 from wsncosim.studies import grid, inputs, layouts
 from wsncosim.studies.pickling import fingerprint
@@ -86,7 +84,10 @@ class Plan:
         if "agent" in functions and "algorithm.name" in names:
             raise InputError("agent= takes the place of algorithm.name: give only one of them.")
         fixed = {key: grid.plain(value) for key, value in overrides.items()}
-        self.settings = [self._setting(fixed, values) for values in grid.combinations(vary)]
+        changes = [(values, grid.overrides(vary, values)) for values in grid.combinations(vary)]
+        #: The scenario's keys that the settings set.
+        self.varied = list({key.lower(): None for _, own in changes for key in own})
+        self.settings = [self._setting(fixed, *each) for each in changes]
         self._refuse_repeats()
         self.seeds = grid.seed_list(seeds, self.settings[0].scenario.seed, len(self.settings))
         self.entries = self._entries()
@@ -109,7 +110,9 @@ class Plan:
         first, *others = (setting.resolved for setting in self.settings)
         return {k: v for k, v in first.items() if all(k in o and o[k] == v for o in others)}
 
-    def _setting(self, fixed: dict[str, Any], values: dict[str, Any]) -> Setting:
+    def _setting(
+        self, fixed: dict[str, Any], labels: dict[str, Any], values: dict[str, Any]
+    ) -> Setting:
         scenario, algorithm = self._load({**fixed, **values})
         others = {key: value for key, value in values.items() if key.lower() != "network.range_m"}
         if len(others) < len(values) and layouts.spacing_follows_range(scenario):
@@ -121,10 +124,7 @@ class Plan:
         if layouts.spacing_follows_range(scenario):
             tables["network"]["spacing_m"] = layouts.default_spacing_m(scenario)
         name = tables["algorithm"].pop("name", None)
-        for table, function in (
-            ("algorithm", algorithm.agent),
-            ("data", algorithm.data or own_column),
-        ):
+        for table, function in parameter_functions(algorithm).items():
             given = {k: v for k, v in getattr(scenario, table).items() if k in tables[table]}
             tables[table] = dict(signature(function).check(given, scenario.name, table))
         tables["algorithm"]["name"] = name
@@ -139,10 +139,10 @@ class Plan:
             for table, keys in tables.items()
             for key, value in (keys or {}).items()
         }
-        return Setting(values, scenario, {key: _comparable(value) for key, value in flat.items()})
+        return Setting(labels, scenario, {key: _comparable(value) for key, value in flat.items()})
 
     def _load(self, overrides: Mapping[str, Any]) -> tuple[Scenario, Algorithm]:
-        return resolve(self._source, overrides, self._functions, self._find)
+        return resolve(self._source, overrides, find=self._find, **self._functions)
 
     def _named_file(self, key: str, value: str) -> str:
         """Return what identifies a file: its content, and for code also its place."""
@@ -185,23 +185,6 @@ class Plan:
     def _note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
-
-
-def resolve(
-    source: Source,
-    overrides: Mapping[str, Any],
-    functions: Mapping[str, Any],
-    find: Callable[[str], Algorithm] = find_algorithm,
-) -> tuple[Scenario, Algorithm]:
-    """Return the scenario and the algorithm that ``wsncosim.run`` would use."""
-    parts = dict(functions)
-    own = parts.pop("agent", None)
-    if own is not None:
-        own = dataclasses.replace(own if isinstance(own, Algorithm) else Algorithm(own), **parts)
-    scenario = load_scenario(source, overrides, own)
-    if own is None and not isinstance(scenario.algorithm.get("name"), str):
-        raise InputError(f"{scenario.name}: algorithm.name must say which algorithm to run.")
-    return scenario, own or dataclasses.replace(find(scenario.algorithm["name"]), **parts)
 
 
 def _comparable(value: Any) -> Any:

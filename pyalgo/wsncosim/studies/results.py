@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from wsncosim.analysis.wording import number
-from wsncosim.errors import InputError
+from wsncosim.errors import InputError, suggest
 from wsncosim.studies import grid, notes, statistics
 from wsncosim.studies.plan import Plan
 from wsncosim.studies.store import TABLES, Store, read_record
@@ -22,7 +22,18 @@ from wsncosim.traces.parquet import reading
 from wsncosim.traces.run import Run, load
 
 #: Beside the task's own figure, these are printed and plotted.
-_MAIN_METRICS = ("task_energy_j", "max_task_energy_j", "delivery", "first_death_s")
+_MAIN_METRICS = (
+    "task_energy_j",
+    "max_task_energy_j",
+    "duty_cycle",
+    "delivery",
+    "latency_s",
+    "first_death_s",
+)
+_BETTER = {
+    "higher": "accuracy retained delivery detection agreement lifetime saving",
+    "lower": "error mse rmse mae loss latency",
+}
 _OWN_COLUMNS = ("seed", "status", "reason")
 _READ = {"metrics", "task_metrics", "notes", "results", "died", "duration_s", "setup_s"}
 
@@ -43,6 +54,8 @@ class Sweep:
     differences: pd.DataFrame
     #: The metrics that are printed and plotted.
     main_metrics: list[str]
+    #: The first figure of each algorithm's own.
+    task_metrics: list[str]
     #: How many of the runs were already there.
     reused: int
     notes: list[str]
@@ -61,6 +74,32 @@ class Sweep:
         """Open the stored run of a row of ``results``."""
         return load(self.folders[row])
 
+    def best(
+        self, quality: str | None = None, better: str | None = None, cost: str = "task_energy_j"
+    ) -> pd.DataFrame:
+        """Return the settings whose means no other beats in both, the cheapest first.
+
+        ``quality`` is by default the task's figure. ``better`` is "higher" or "lower"; it may be
+        left out where the name says which, as that of an error or an accuracy does.
+
+        >>> small = {"radio.backend": "ideal", "network.nodes": 4, "algorithm.epochs": 8}
+        >>> vary = {"algorithm.every": [1, 4], "radio.sleep": ["scheduled", "never"]}
+        >>> done = wsncosim.sweep("collect", "best", vary=vary, seeds=1, overrides=small, jobs=1)
+        >>> done.best("mse")[done.keys].to_numpy().tolist()
+        [[4, 'scheduled'], [1, 'scheduled']]
+        """
+        quality = quality or next(iter(self.main_metrics), cost)
+        for name in {quality, cost}.difference(known := self.means["metric"].unique()):
+            raise InputError(f"This sweep has no metric '{name}'. {suggest(name, known)}")
+        if (better := better or direction(quality)) not in ("higher", "lower"):
+            raise InputError(f'Say whether {quality} is better="higher" or better="lower".')
+        parts = [self.means[self.means["metric"] == name].reset_index() for name in (cost, quality)]
+        table = parts[0][self.keys].assign(**{cost: parts[0]["mean"], quality: parts[1]["mean"]})
+        table = table.dropna(subset=[cost, quality])
+        return table.iloc[
+            statistics.pareto_front(table[cost], table[quality] * (1 if better == "lower" else -1))
+        ]
+
     def counts(self) -> str:
         """Return how many runs are new, reused and failed, in words."""
         total, failed = len(self.results), len(self.failed)
@@ -78,6 +117,13 @@ class Sweep:
             for metric in self.main_metrics
         }
         return pd.concat([settings.reset_index(drop=True).astype(str), pd.DataFrame(cells)], axis=1)
+
+
+def direction(metric: str) -> str | None:
+    """Return which values of a metric are better, if its name says so."""
+    words = set(metric.lower().split("_"))
+    found = [way for way, known in _BETTER.items() if not words.isdisjoint(known.split())]
+    return found[0] if len(found) == 1 else None
 
 
 def gather(plan: Plan, store: Store, reasons: Mapping[int, str], reused: int) -> Sweep:
@@ -176,6 +222,7 @@ def _assemble(
         statistics.means(results, keys, known),
         statistics.differences(results, keys, known),
         main,
+        [metric for metric in main if metric in tasks],
         reused,
         [
             *said,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 
@@ -47,6 +48,24 @@ def differences(rows: pd.DataFrame, keys: Sequence[str], metrics: Sequence[str])
         parts.append(means(paired, keys, metrics).assign(key=key))
     columns = ["key", *keys, "metric", "n", "mean", "low", "high"]
     return pd.concat(parts, ignore_index=True)[columns] if parts else pd.DataFrame(columns=columns)
+
+
+def pareto_front(cost: ArrayLike, error: ArrayLike) -> list[int]:
+    """Return the places of the pairs that no other equals in one and beats in the other.
+
+    >>> pareto_front([3, 1, 2, 2, 1], [1, 5, 5, 6, 5])
+    [1, 4, 0]
+    """
+    pairs = np.column_stack([cost, error])
+    front: list[int] = []
+    for place in np.lexsort(pairs.T[::-1]).tolist():
+        if (
+            not front
+            or pairs[place, 1] < pairs[front[-1], 1]
+            or all(pairs[place] == pairs[front[-1]])
+        ):
+            front.append(place)
+    return front
 
 
 def _finished(rows: pd.DataFrame) -> "pd.Series[bool]":

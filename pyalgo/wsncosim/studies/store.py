@@ -71,7 +71,7 @@ class Store:
             "named_files": {plan.label(path): inputs.digest(path) for path in sorted(plan.files)},
             "files": {plan.label(path): inputs.digest(path) for path in included},
             "scenario": plan.shared(),
-            "varied": [key.lower() for key in plan.keys],
+            "varied": plan.varied,
             "settings": {f"{_RUNS}/{s.name}": grid.describe(s.values) for s in plan.settings},
         }
         new |= {"notes": plan.notes, "kept": []}

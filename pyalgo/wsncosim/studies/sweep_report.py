@@ -3,16 +3,21 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import pandas as pd
+
 from wsncosim.plots.style import plain
+from wsncosim.plots.task import quality_curve
 from wsncosim.report import page
-from wsncosim.studies.figures import plot_means
-from wsncosim.studies.grid import describe
-from wsncosim.studies.results import Sweep
+from wsncosim.studies.figures import plot_curves, plot_front, plot_heat_map, plot_means
+from wsncosim.studies.grid import as_text, describe
+from wsncosim.studies.results import Sweep, direction
 from wsncosim.traces.folder import REPORT
 
 _MAX_SERIES = 8
 _MAX_CATEGORIES = 40
 _MAX_FIGURES = 4
+#: Curves are drawn from at most so many runs.
+_MAX_CURVES = 400
 
 
 def write_report(sweep: Sweep, path: Path | None = None) -> Path:
@@ -34,6 +39,9 @@ def _blocks(sweep: Sweep) -> Iterator[str]:
             "n is the number of runs that have the metric, where some lack it or failed.",
         )
         yield page.table(sweep.overview(sweep.means))
+        for metric in sweep.task_metrics[:_MAX_FIGURES]:
+            yield from _quality(sweep, metric)
+        yield page.heading("Each metric")
         for metric in sweep.main_metrics:
             yield from _figures(sweep, metric)
         yield page.folded("All metrics", page.table(sweep.means, most=1000))
@@ -50,6 +58,60 @@ def _blocks(sweep: Sweep) -> Iterator[str]:
         yield page.table(failed)
 
 
+def _quality(sweep: Sweep, metric: str) -> Iterator[str]:
+    """Set a task's figure against joules and against time."""
+    rows = sweep.results.dropna(subset=metric)
+    short = rows[sweep.keys].rename(columns=lambda key: key.rpartition(".")[2]).to_dict("records")
+    names = [
+        ", ".join(v if isinstance(v, str) else f"{k} {as_text(v)}" for k, v in own.items())
+        for own in short
+    ] or [""] * len(rows)
+    rows, keys = rows.assign(setting=names, step=0), ", ".join(sweep.keys)
+    yield page.heading(f"{metric} against energy and time")
+    if 1 < (settings := len(set(names))) <= _MAX_CATEGORIES:
+        ax = plot_curves(rows, "task_energy_j", metric)
+        if direction(metric):
+            plot_front(ax, sweep.best(metric), "task_energy_j", metric)
+        yield page.image(
+            ax,
+            f"Each setting of {keys} at its end, with 95% intervals."
+            + " Those that no other beats are ringed." * bool(direction(metric)),
+        )
+    for way in ([direction(metric)] if direction(metric) else ["higher", "lower"]) * (settings > 1):
+        yield page.paragraph(f"No other setting's means beat these in both, if {way} is better:")
+        yield page.table(sweep.best(metric, way))
+    if settings <= _MAX_SERIES:
+        course = _course(sweep, rows.groupby("setting").head(_MAX_CURVES // settings), metric)
+        for x in ["task_energy_j"] * bool(course["step"].any()) + ["time_s"]:
+            runs = (
+                f"the first {_MAX_CURVES // settings} seeds"
+                if len(rows) > _MAX_CURVES
+                else "all seeds"
+            )
+            caption = f"The same as it develops, over {runs}, with 95% bands. The mark is the end."
+            yield page.image(plot_curves(course, x, metric), caption)
+
+
+def _course(sweep: Sweep, rows: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """Return each run's table ``progress``, or its end. One that has ended keeps its figures."""
+    curves = []
+    for row, own in rows.to_dict("index").items():
+        run = sweep.run(int(str(row)))
+        end = {"energy_j": own["task_energy_j"], "time_s": run.duration_s - run.summary["setup_s"]}
+        curve = quality_curve(run) if "progress" in run.tables else None
+        if curve is None or len(curve) == 1 or metric not in curve:
+            curve = pd.DataFrame([end | {metric: own[metric]}])
+        else:
+            times = run.table("progress").get("time_s")
+            curve = curve.assign(time_s=float("nan") if times is None else times)
+        curves.append(
+            curve.rename(columns={"energy_j": "task_energy_j"}).assign(setting=own["setting"])
+        )
+    steps = pd.concat(curves).reset_index().groupby("setting")["index"].max()
+    filled = [own.reindex(range(steps[own["setting"][0]] + 1), method="ffill") for own in curves]
+    return pd.concat(filled).rename_axis("step").reset_index()
+
+
 def _figures(sweep: Sweep, metric: str) -> Iterator[str]:
     """Plot a metric against the number with the most values; other keys make lines or figures."""
     rows = sweep.results
@@ -60,6 +122,8 @@ def _figures(sweep: Sweep, metric: str) -> Iterator[str]:
         return
     numeric = {key: rows[key].dtype.kind in "iuf" for key in sizes}
     x, *others = sorted(sizes, key=lambda key: (not numeric[key], -sizes[key]))
+    if len(others) == 1 and metric in (*sweep.task_metrics, "task_energy_j"):
+        yield page.image(plot_heat_map(rows, x, others[0], metric), f"The mean {metric}.")
     if not numeric[x] and sizes[x] > _MAX_CATEGORIES:
         return
     by, series = [], 1

@@ -1,28 +1,23 @@
-"""The worker process: it answers pickled calls, one at a time, until its parent goes away."""
+"""What runs in a worker process: it answers pickled calls until its parent goes away."""
 
 import faulthandler
-import gc
 import os
 import pickle
-import queue
 import shutil
 import sys
 import tempfile
 import threading
 import time
 import traceback
-from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import cloudpickle
 
 from wsncosim.errors import InputError, WsncosimError
 
 #: The file in a worker's scratch folder that says where a call hung or crashed.
-LAST_WORDS = "last-words.txt"
-#: The share of its time that a worker may spend on collecting the garbage of earlier calls.
-_COLLECTING = 0.03
+CRASH_LOG = "crash.txt"
 
 
 class Failure(NamedTuple):
@@ -39,46 +34,32 @@ class Failure(NamedTuple):
         return cls(f"{name}{error}", "".join(lines), isinstance(error, InputError))
 
 
-def serve(scratch: str, time_limit_s: float) -> None:
-    """Answer the calls on standard input. Whatever they print goes to standard error."""
-    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+def start(scratch: str, folder: str, parent: int) -> None:
+    """Prepare a new worker. Whatever it prints goes to standard error."""
+    os.setpgid(0, 0)  # Ctrl-C is for the parent, which then ends its workers.
+    os.chdir(folder)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    sys.stdout = sys.stderr
-    tempfile.tempdir = scratch
-    calls: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(requests, calls, scratch), daemon=True).start()
-    with Path(scratch, LAST_WORDS).open("w") as last_words, suppress(BrokenPipeError):
-        faulthandler.enable(last_words, all_threads=False)
-        collect_at = 0.0
-        while call := calls.get():
-            if time_limit_s:
-                # This watchdog needs no interpreter lock, so it also ends a loop in C++.
-                faulthandler.dump_traceback_later(time_limit_s, file=last_words, exit=True)
-            answer = _answer(call)
+    sys.stdout, tempfile.tempdir = sys.stderr, scratch
+
+    def end_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        shutil.rmtree(scratch, ignore_errors=True)
+        os._exit(0)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+def answer(call: bytes, time_limit_s: float | None) -> bytes:
+    with Path(tempfile.gettempdir(), CRASH_LOG).open("w") as log:
+        faulthandler.enable(log, all_threads=False)
+        if time_limit_s:  # This watchdog needs no interpreter lock, so it also ends a loop in C++.
+            faulthandler.dump_traceback_later(time_limit_s, file=log, exit=True)
+        try:
+            return bytes(cloudpickle.dumps(pickle.loads(call)()))
+        except BaseException as error:
+            return pickle.dumps(Failure.of(error))
+        finally:
             faulthandler.cancel_dump_traceback_later()
-            pickle.dump(answer, answers)
-            answers.flush()
-            if (began := time.process_time()) >= collect_at:
-                gc.collect()
-                collect_at = began + (time.process_time() - began) / _COLLECTING
-    _leave(scratch)
-
-
-def _listen(requests: BinaryIO, calls: "queue.SimpleQueue[bytes]", scratch: str) -> None:
-    with suppress(EOFError, pickle.UnpicklingError):
-        while True:
-            calls.put(pickle.load(requests))
-    _leave(scratch)
-
-
-def _leave(scratch: str) -> None:
-    shutil.rmtree(scratch, ignore_errors=True)
-    os._exit(0)
-
-
-def _answer(call: bytes) -> bytes:
-    try:
-        return bytes(cloudpickle.dumps(pickle.loads(call)()))
-    except BaseException as error:
-        return pickle.dumps(Failure.of(error))
+            faulthandler.disable()

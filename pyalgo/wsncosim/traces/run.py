@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from wsncosim.data.ids import NodeId, node_id
 from wsncosim.errors import InputError, suggest
@@ -27,6 +27,7 @@ _KEPT_BY = {
     "wake_ups": 'traces.level = "full" on ContikiMAC or TSCH',
     "journeys": "a wsncosim later than 0.1.0",
     "work": "a wsncosim later than 0.1.0",
+    "consumption": "a wsncosim later than 0.1.0",
     "positions": '[mobility] and traces.level = "full"',
     "receptions": "traces.receptions = true",
 }
@@ -59,6 +60,7 @@ class Run:
     wake_ups = _table("wake_ups")
     receptions = _table("receptions")
     work = _table("work")
+    consumption = _table("consumption")
     positions = _table("positions")
 
     def __init__(self, path: Path, summary: dict[str, Any]) -> None:
@@ -136,6 +138,22 @@ class Run:
         # While a run's own metrics read it, its files are not yet listed.
         names = self.summary.get("files") or os.listdir(self.path)
         return sorted(name.removesuffix(".parquet") for name in names if name.endswith(".parquet"))
+
+    def node_id(self, name: NodeId) -> NodeId:
+        """Return the id that a number or a text stands for."""
+        ids = {str(id_): id_ for id_ in self.nodes["node"].tolist()}
+        if (found := ids.get(str(name), ids.get(str(node_id(str(name)))))) is None:
+            raise InputError(
+                f"{self.path}: this run has no node {name!r}. {suggest(str(name), ids)}"
+            )
+        return cast(NodeId, found)
+
+    def checked_time(self, time_s: float) -> float:
+        """Return a time, if it lies between the set-up and the end."""
+        end_s = self.duration_s - self.summary["setup_s"]
+        if not 0 <= time_s <= end_s:
+            raise InputError(f"{self.path}: this run lasts from 0 to {end_s:g} s, not {time_s:g}.")
+        return time_s
 
     def file(self, name: str) -> Path:
         """Return the Parquet file of a table."""

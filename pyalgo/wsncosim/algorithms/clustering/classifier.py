@@ -32,6 +32,13 @@ class Classifier:
             scaled = np.linalg.solve(self.scatters, offsets)
         return np.asarray((offsets * scaled).sum(axis=1).T)
 
+    def flops(self, vectors: int) -> float:
+        """The operations to label so many vectors. A matrix is factorised for each call."""
+        classes, features = self.centres.shape
+        if self.scatters.ndim == 2:
+            return 4 * vectors * self.centres.size
+        return float(classes * (2 * features**3 / 3 + vectors * features * (2 * features + 3)))
+
     def labels(self, vectors: Floats) -> Ints:
         return np.asarray((self.distances(vectors) + self.bias).argmin(axis=1))
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from wsncosim.algorithms.clustering import improved, moments, packing, paper
+from wsncosim.algorithms.clustering import improved, moments, paper
 from wsncosim.algorithms.clustering.params import Diffusion
 from wsncosim.algorithms.clustering.sources import Truth
 from wsncosim.algorithms.clustering.stream import Result, with_stopwatch
@@ -71,7 +71,8 @@ def load(study: Study, loads: Loads, shares_vectors: bool) -> dict[str, Ints]:
 
     exchanges = study.calls.get(("online", "exchange"), 0)
     shares = exchanges // 2 * shares_vectors
-    row = features + packing.scatter_length(study.params.scatter, features)
+    lengths = {"euclidean": features, "mad": 2 * features}
+    row = lengths.get(study.params.scatter, moments.row_length(features) - 1)
     online = (exchanges - shares) * loads.exchange(Size.vector(truth.classes * row))
     speakers = Counter(tuple(truth.lengths > train + share) for share in range(shares))
     for speaking, count in speakers.items():

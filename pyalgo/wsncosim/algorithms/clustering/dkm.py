@@ -55,6 +55,7 @@ async def _cluster(node: Node, params: Batch) -> Result:
     vectors, nu = stream.vectors, params.penalty
     centres = draw_centres(vectors, stream.classes, node.rng)
     multipliers = {other: np.zeros_like(centres) for other in node.neighbors}
+    await node.sense(len(vectors))
     await node.sleep_until(stream.steps * params.epoch_s, radio_off=True)
     unit = _spread(vectors) if len(vectors) else np.inf
     vote, before = voting.Vote(node, "iterate"), centres.copy()
@@ -75,6 +76,11 @@ async def _cluster(node: Node, params: Batch) -> Result:
                 sums += nu * (sent + their) - 2 * multipliers[other]
             np.divide(sums, counts, out=centres, where=counts > 0)
 
+            work = len(vectors) * (5 * centres.size + 6 * len(centres)) + 7 * centres.size * len(
+                heard
+            )
+            held = 4 * (vectors.size + centres.size * (2 + len(multipliers)))
+            await node.compute(work, memory_bytes=held)
             last = iteration == limit
             if last or iteration % TEST_EVERY == 0:
                 apart = max(np.abs(sent - other).max() for other in (before, *theirs.values()))

@@ -20,6 +20,7 @@ class History:
     centres: Floats
     #: The network's joules at each step, without set-up.
     energy_j: Floats
+    time_s: Floats
     #: Each node's labels, for as much of its stream as it came to.
     labels: list[Ints]
     #: The final classifier of each node that finished.
@@ -33,7 +34,9 @@ class History:
             return None
         nodes, shape = len(study.network), (study.truth.classes, study.truth.features)
         number = {str(id_): index for index, id_ in enumerate(study.network.ids)}
-        owners = np.array([number[str(id_)] for id_ in records["node"].tolist()])
+        owners = np.array(
+            [number[str(id_)] for id_ in records.get("owner", records["node"]).tolist()]
+        )
         stepwise = records["step"].notna().to_numpy()
         steps, rows = np.unique(records["step"].to_numpy()[stepwise], return_inverse=True)
         place = rows, owners[stepwise]
@@ -41,12 +44,15 @@ class History:
         centres = np.full((len(steps), nodes, *shape), np.nan)
         recorded = records["centres"].to_numpy()[stepwise].tolist()
         centres[place] = np.concatenate(recorded).reshape(-1, *shape)
-        for node in np.flatnonzero(study.traces.table("nodes")["status"] == "finished"):
+        finished = np.flatnonzero(study.traces.table("nodes")["status"] == "finished")
+        for node in np.intersect1d(finished, place[1]):
             last = rows[place[1] == node].max()
             centres[last:, node] = centres[last, node]
         setup_j = study.traces.table("nodes")["setup_energy_j"].to_numpy()
         spent = np.zeros((len(steps), nodes))
         spent[place] = records["node_energy_j"].to_numpy()[stepwise] - setup_j[place[1]]
+        if "owner" in records:
+            spent[-1] = study.traces.table("nodes")["task_energy_j"]
 
         labels: list[list[int]] = [[] for _ in range(nodes)]
         for owner, given in zip(place[1], records["labels"].to_numpy()[stepwise], strict=True):
@@ -59,6 +65,7 @@ class History:
             steps.astype(np.int64),
             centres,
             np.maximum.accumulate(spent).sum(axis=1),
+            records["time_s"][stepwise].groupby(rows).max().to_numpy(),
             [np.array(own, dtype=np.int64) for own in labels],
             dict(sorted(models.items())),
         )

@@ -10,7 +10,7 @@ import numpy as np
 
 from wsncosim.algorithms.clustering import estimators
 from wsncosim.algorithms.clustering.classifier import Classifier
-from wsncosim.algorithms.clustering.mixture import find_classes
+from wsncosim.algorithms.clustering.mixture import find_classes, search_flops
 from wsncosim.algorithms.clustering.moments import Learner, Moments
 from wsncosim.algorithms.clustering.params import Diffusion
 from wsncosim.algorithms.clustering.stream import Result, Stream, record_labels, record_model
@@ -34,6 +34,7 @@ async def agent(node: Node, params: Diffusion) -> Result:
     timer = Epochs(node, params.epoch_s)
 
     with node.phase("start"):
+        await node.sense(train)
         await timer.until(train)
         first = stream.vectors[:train]
         start, aligned, pooled = await _start(node, params, first)
@@ -48,7 +49,11 @@ async def agent(node: Node, params: Diffusion) -> Result:
                 if others and not aligned:
                     learner, aligned = Learner(others.pop(), params.window), True
                 learner.combine(others)
+                await node.compute(5 * (len(others) + 1) * learner.moments.covariances.size)
             await timer.until(step)
+            await node.sense()
+            held = 4 * learner.moments.covariances.size * (2 + len(node.neighbors))
+            await node.compute(2 * learner.classifier.flops(1) + 3 * features**2, memory_bytes=held)
             vectors = stream.vectors[step - 1 : step]
             labels = learner.classifier.labels(vectors)
             record_labels(node, step, labels, learner.classifier)
@@ -84,12 +89,16 @@ async def _start(node: Node, params: Diffusion, first: Floats) -> tuple[Moments,
             best = total if total.count > best.count else best
             enough = best.count > len(best.missing) or len(best.value[1]) == params.pool
             if best.count and (enough or not attempts_left):
+                await node.compute(
+                    search_flops(best.value[1], stream.classes, params.spares), sink=True
+                )
                 message = classes_in(best.value[1], best.count).message()
         message = await node.feedback(message)
         if message is not None:
             return Moments.read(message, first.shape[1]), True, int(best.value[0])
         if not node.is_root and await node.rejoin() != "start":
             break
+    await node.compute(search_flops(first, stream.classes, params.spares))
     return classes_in(first, 1), node.is_root, len(first)
 
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from wsncosim.algorithms.clustering import estimators, packing
+from wsncosim.algorithms import flops, packing
+from wsncosim.algorithms.clustering import estimators
 from wsncosim.algorithms.clustering.classifier import Classifier
 from wsncosim.algorithms.clustering.estimators import Scatter
 from wsncosim.arrays import Floats, Ints
@@ -22,12 +23,13 @@ class Memory:
         self._kind = kind
         classes, self._features = start.centres.shape
         variances = start.scatters + estimators.RIDGE
-        full = packing.pack(Classifier(start.centres, variances).matrices())
+        full = packing.pack_symmetric(Classifier(start.centres, variances).matrices())
         self._fallback = {"euclidean": variances[:, :0], "mad": variances}.get(kind, full)
         self._estimates = np.hstack([start.centres, self._fallback])
         self._stored = [np.empty((0, 1 + self._features))] * classes
         self._new: dict[int, list[list[float]]] = {}
         self._huber: dict[int, Floats] = {}
+        self.tally = flops.Tally()
 
     def add(self, first_step: int, vectors: Floats, labels: Ints) -> None:
         """Store vectors of consecutive time steps."""
@@ -68,10 +70,13 @@ class Memory:
             return Classifier.euclidean(centres)
         if self._kind == "mad":
             return Classifier(centres, scatters)
-        return Classifier(centres, packing.unpack(scatters, self._features))
+        return Classifier(centres, packing.unpack_symmetric(scatters, self._features))
 
     def _estimate(self, label: int, vectors: Floats) -> None:
         features, row = self._features, self._estimates[label]
+        # A median by selection takes some three comparisons a value.
+        each = {"euclidean": 3, "mad": 8, "sample": 4 + features}.get(self._kind, 15 + 9 * features)
+        self.tally.add(each * vectors.size, sum(stored.size for stored in self._stored))
         if len(vectors):
             row[:features] = estimators.median(vectors)
         if len(vectors) <= features or self._kind == "euclidean":
@@ -82,11 +87,11 @@ class Memory:
         if self._kind == "mad":
             row[features:] = estimators.mad_variances(residuals)
         elif self._kind == "sample":
-            row[features:] = packing.pack(estimators.sample_scatter(residuals))
+            row[features:] = packing.pack_symmetric(estimators.sample_scatter(residuals))
         else:
             scatter, iterations = self._huber.get(label), HUBER_ITERATIONS
             if scatter is None:
                 scatter = np.diag(estimators.mad_variances(residuals))
                 iterations = HUBER_FIRST_ITERATIONS
             self._huber[label] = estimators.huber_scatter(residuals, scatter, iterations)
-            row[features:] = packing.pack(self._huber[label])
+            row[features:] = packing.pack_symmetric(self._huber[label])

@@ -10,6 +10,7 @@ import numpy as np
 
 from wsncosim.algorithms.clustering.estimators import l1_distances
 from wsncosim.algorithms.clustering.moments import Moments
+from wsncosim.algorithms.flops import EXP
 from wsncosim.arrays import Floats
 
 RESTARTS = 16
@@ -55,6 +56,13 @@ def find_classes(vectors: Floats, classes: int, spares: int, rng: np.random.Gene
             chosen = clusters
     counts, means, covariances = chosen
     return Moments(counts, origin + unit * means, covariances * np.outer(unit, unit))
+
+
+def search_flops(vectors: Floats, classes: int, spares: int) -> float:
+    """Return the operations of ``find_classes``."""
+    count, features = map(int, vectors.shape)
+    components = sum(range(classes, 2 * (classes + spares) + 3))
+    return RESTARTS * STEPS * components * count * (4 * features * (features + 1) + EXP + 6)
 
 
 def least_separation(clusters: Moments) -> float:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from wsncosim.algorithms.clustering import packing
+from wsncosim.algorithms import packing
 from wsncosim.algorithms.clustering.classifier import Classifier
 from wsncosim.algorithms.clustering.estimators import RELATIVE_RIDGE
 from wsncosim.arrays import Floats
@@ -27,14 +27,14 @@ class Moments(NamedTuple):
     covariances: Floats
 
     def message(self) -> Floats:
-        parts = [self.counts[:, None], self.means, packing.pack(self.covariances)]
+        parts = [self.counts[:, None], self.means, packing.pack_symmetric(self.covariances)]
         return np.hstack(parts).astype(np.float32).ravel()
 
     @classmethod
     def read(cls, message: Floats, features: int) -> Self:
         rows = message.astype(float).reshape(-1, row_length(features))
         means, triangles = rows[:, 1 : 1 + features], rows[:, 1 + features :]
-        return cls(rows[:, 0], means, packing.unpack(triangles, features))
+        return cls(rows[:, 0], means, packing.unpack_symmetric(triangles, features))
 
     def weighing(self, total: float) -> Self:
         """Return the same classes, as if learned from ``total`` vectors."""
@@ -44,7 +44,7 @@ class Moments(NamedTuple):
 
 def row_length(features: int) -> int:
     """Return the number of values that are sent for one class."""
-    return 1 + features + packing.scatter_length("sample", features)
+    return 1 + features + features * (features + 1) // 2
 
 
 def average(models: Sequence[Moments]) -> Moments:

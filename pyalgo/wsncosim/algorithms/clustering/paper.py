@@ -19,6 +19,7 @@ async def agent(node: Node, params: Diffusion, shares_vectors: bool) -> Result:
     timer = Epochs(node, params.epoch_s)
 
     with node.phase("start"):
+        await node.sense(train)
         await timer.until(train)
         vectors = stream.vectors[:train]
         classifier, labels, aligned = await _start(node, params, vectors)
@@ -31,6 +32,7 @@ async def agent(node: Node, params: Diffusion, shares_vectors: bool) -> Result:
     with node.phase("online"):
         for step in range(train + 1, stream.steps + 1):
             await timer.until(step)
+            await node.sense()
             if shares_vectors and step > train + 1:  # 1. Share the previous vector.
                 await _share(node, memory, step - 1, vectors, labels, aligned)
             own = memory.adapt(step - (params.window or step))  # 2. Adapt.
@@ -43,6 +45,8 @@ async def agent(node: Node, params: Diffusion, shares_vectors: bool) -> Result:
             classifier, vectors = memory.classifier(combined), stream.vectors[step - 1 : step]
             labels = classifier.labels(vectors)  # 5. Classify.
             memory.add(step, vectors, labels)
+            memory.tally.add(4 * others.size + classifier.flops(len(labels)))
+            await memory.tally.pay(node)
             record_labels(node, step, labels, classifier)
             unaligned += 0 if aligned else len(labels)
         await timer.finish(stream.steps)
@@ -56,6 +60,8 @@ async def _start(node: Node, params: Diffusion, vectors: Floats) -> tuple[Classi
     if stream.known is not None:
         return stream.known, stream.known.labels(vectors), True
     centres = estimators.k_medians(vectors, stream.classes, params.restarts, node.rng)
+    # Each restart takes about five passes.
+    await node.compute(params.restarts * 5 * 3 * vectors.size * (stream.classes + 1))
     reference = await node.feedback(centres.astype(np.float32).ravel())
     if reference is not None and not node.is_root:
         greedy = params.alignment == "greedy"

@@ -52,6 +52,19 @@ class Diffusion(Common):
         return self
 
 
+class AtTheSink(Common):
+    bits: int = Field(8, ge=2, le=16)
+    fits: int = Field(5, ge=1, le=100)
+    pool: int = Field(1200, ge=10, le=5000)
+    spares: int = Field(2, ge=0, le=10)
+
+
+class Refit(AtTheSink):
+    train_samples: int = Field(20, ge=1)
+    growth: float = Field(1.5, ge=1.05)
+    report: int = Field(32, ge=1)
+
+
 class Batch(Common):
     #: A fixed number of iterations, in place of the stopping test.
     iterations: int | None = Field(None, ge=1, le=100_000)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from wsncosim.algorithms import epochs
-from wsncosim.algorithms.clustering import keeping
+from wsncosim.algorithms.clustering import tables
 from wsncosim.algorithms.clustering.classifier import Classifier
 from wsncosim.algorithms.clustering.generated import OUTLIER
 from wsncosim.algorithms.clustering.history import History
@@ -87,8 +87,8 @@ def _score(study: Study, batch: bool) -> dict[str, Any]:
     figures["labelled"] = sum(map(len, history.labels)) / truth.lengths.sum()
 
     step = {"iteration" if batch else "sample": history.steps}
-    study.keep("progress", **step, energy_j=history.energy_j, **progress)
-    keeping.keep(study, history, matching)
+    study.keep("progress", **step, time_s=history.time_s, energy_j=history.energy_j, **progress)
+    tables.keep(study, history, matching)
     _remark(study, results, int((given == UNLABELLED).sum()))
     return figures
 

@@ -26,15 +26,17 @@ class Stream(NamedTuple):
     known: Classifier | None
 
 
-def record_labels(node: Node, step: int, labels: Ints, classifier: Classifier) -> None:
-    """Record the labels of the next vectors of the stream, and the centres as they are now."""
-    node.record(step=step, labels=labels, centres=classifier.centres.ravel())
+def record_labels(
+    node: Node, step: int, labels: Ints, classifier: Classifier, **owner: str
+) -> None:
+    """Record the labels of a stream's next vectors, and the centres. The sink names an owner."""
+    node.record(step=step, labels=labels, centres=classifier.centres.ravel(), **owner)
 
 
-def record_model(node: Node, classifier: Classifier) -> None:
+def record_model(node: Node, classifier: Classifier, **owner: str) -> None:
     """Record what completes the last recorded centres to the final classifier."""
     bias = np.zeros(len(classifier.centres)) + classifier.bias
-    node.record(scatters=classifier.matrices().ravel(), bias=bias)
+    node.record(scatters=classifier.matrices().ravel(), bias=bias, **owner)
 
 
 @types.coroutine

@@ -1,3 +1,3 @@
-"""Raw collection: the baseline against which in-network processing is judged."""
+"""Readings go to the sink: all of them, or only their changes."""
 
-ALGORITHMS = {"collect": "raw"}
+ALGORITHMS = {"collect": "raw", "send-on-change": "on_change"}

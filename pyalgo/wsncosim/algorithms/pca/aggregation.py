@@ -2,20 +2,13 @@
 
 from wsncosim.algorithms.epochs import Epochs
 from wsncosim.algorithms.interface import Study
-from wsncosim.algorithms.pca import centralised, load_model, monitoring
-from wsncosim.algorithms.pca.general import (
-    assumptions,
-    data,
-    expected_calls,
-    load,
-    metrics,
-    recurring_phases,
-)
+from wsncosim.algorithms.pca import centralised, general, load_model, monitoring, scoring
 from wsncosim.algorithms.pca.params import AggregationParams, in_full
 from wsncosim.runtime.node import Node
 
-__all__ = ["agent", "assumptions", "data", "expected_calls", "load", "metrics", "recurring_phases"]
-
+data, metrics, assumptions = general.data, scoring.metrics, general.assumptions
+load, expected_calls = load_model.load, load_model.expected_calls
+recurring_phases = ("monitor",)
 measured_phase = "monitor"
 load_source = "Le Borgne, Raybaud and Bontempi (2008)"
 

@@ -27,6 +27,10 @@ def compress(study: Study, log: SinkLog) -> dict[str, Any]:
             yield Estimates(span, values, confirmed)
 
     figures = score(study, log.due, pieces())
+    study.notes.append(
+        "Supervised compression makes three calls an epoch, and costs more than collecting the "
+        'readings. With variant = "improved" the same bound costs less than that.'
+    )
     return figures | {"corrected": corrections / taken if taken else None}
 
 

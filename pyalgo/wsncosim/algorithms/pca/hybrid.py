@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from wsncosim.algorithms import flops
 from wsncosim.algorithms.epochs import Epochs
 from wsncosim.algorithms.pca import local, maths
 from wsncosim.algorithms.pca.params import Params
 from wsncosim.algorithms.pca.rows import Learned, Rows, as_rows, numbers_in
-from wsncosim.algorithms.pca.transfer import hand_in, hand_out
+from wsncosim.algorithms.transfer import hand_in, hand_out
 from wsncosim.arrays import Floats
 from wsncosim.data.ids import NodeId
 from wsncosim.runtime.node import Node
@@ -26,6 +27,8 @@ async def learn(node: Node, params: Params, timer: Epochs) -> Learned:
         values = np.array([own.mean, own.scale, own.diagonal, *own.entries[later]], np.float32)
         message = None if np.isnan(own.mean) else (addresses[later].tobytes(), values)
         _, entries = await hand_in(node, message)
+        if entries:
+            await node.compute(flops.eigenpairs(len(entries)), sink=True)
         rows = decompose(node.data.roster, entries, params.components) if entries else {}
         row = await hand_out(node, rows)
     kept = numbers_in(own, *rows.values(), *([] if row is None else [row]))

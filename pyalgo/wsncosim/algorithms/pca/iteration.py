@@ -5,16 +5,18 @@ round, and catches up with the next.
 """
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable
 from enum import IntFlag
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wsncosim.algorithms.flops import FLOAT_BYTES
 from wsncosim.algorithms.pca.local import LocalRow
-from wsncosim.algorithms.pca.rows import Learned, as_row, numbers_in
-from wsncosim.algorithms.pca.transfer import hand_in, make_up
+from wsncosim.algorithms.pca.params import Params
+from wsncosim.algorithms.pca.rows import Learned, as_row
+from wsncosim.algorithms.transfer import hand_in, make_up
 from wsncosim.arrays import Floats
 from wsncosim.data.ids import NodeId
 from wsncosim.runtime.node import Node
@@ -60,55 +62,53 @@ class Decision(NamedTuple):
         return cls(Order(order), found, values, None)
 
 
-class Mote(Protocol):
-    """A node's side of an iteration."""
-
-    #: Its row of the components that are complete.
-    weights: Floats
-
-    def speak(self) -> Payload: ...
-
-    def contribute(self, heard: Mapping[NodeId, Payload]) -> Floats: ...
-
-    def obey(self, decision: Decision) -> None: ...
+def as_record(values: ArrayLike, order: Order) -> Floats:
+    return np.asarray(values, np.float64 if Order.WIDE in order else np.float32)
 
 
-class Sink(Protocol):
-    def decide(self, total: Total) -> Decision: ...
+class Rounds:
+    """One node's calls in an iteration. At the root, ``sink`` turns a sum into a decision."""
 
+    def __init__(self, node: Node, sink: Callable[[Total], Decision], params: Params) -> None:
+        self._node, self._sink, self._shifted = node, sink, params.shift > 0
+        self._made: Payload = None
+        self._got: Payload = None
+        self._in_step, self._made_up = True, False
+        self.over = False
 
-def as_record(values: ArrayLike, wide: bool) -> Floats:
-    return np.asarray(values, np.float64 if wide else np.float32)
+    def exchange(self, value: Payload) -> Awaitable[dict[NodeId, Payload]]:
+        return self._node.exchange(value if self._in_step else None)
 
+    async def decide(self, record: Floats, flops: float, numbers: int) -> Decision | None:
+        """Pay for the round's work, sum the records, and return the decision if it arrives."""
+        node = self._node
+        flops += len(record) * (1 + len(node.children))
+        await node.compute(flops, memory_bytes=FLOAT_BYTES * (numbers + len(record)))
+        if (total := await node.aggregate(record if self._in_step else None)) is not None:
+            decision = self._sink(total)
+            self._made, self.over = decision.pack(), Order.DONE in decision.order
+        self._got = await node.feedback(self._made)
+        self._in_step = self._got is not None
+        if not self._in_step and not node.is_root:
+            self.over = await node.rejoin() != "eigenvectors"
+        if self.over and not self._in_step:
+            await self._make_up()
+        if self._got is None:
+            return None
+        decision = Decision.unpack(self._got, self._shifted)
+        self.over |= Order.DONE in decision.order
+        return decision
 
-async def learn(node: Node, own: LocalRow, mote: Mote, sink: Sink, shifted: bool) -> Learned:
-    """Iterate until the sink is done, and then send it each node's row."""
-    made = got = None
-    in_step, done = True, False
-    with node.phase("eigenvectors"):
-        while not done:
-            record = mote.contribute(await node.exchange(mote.speak() if in_step else None))
-            total = await node.aggregate(record if in_step else None)
-            if total is not None:
-                decision = sink.decide(total)
-                made, done = decision.pack(), Order.DONE in decision.order
-            got = await node.feedback(made)
-            if in_step := got is not None:
-                done = _obey(node, mote, Decision.unpack(got, shifted))
-            elif not node.is_root:
-                done = await node.rejoin() != "eigenvectors"
-    with node.phase("upload"):
-        got = await make_up(node, got, made)
-        if got is not None and not in_step:
-            _obey(node, mote, Decision.unpack(got, shifted))
-        row, rows = await hand_in(node, None if got is None else as_row(own.mean, mote.weights))
-    return Learned(row, rows, {"train": own.stored, "eigenvectors": numbers_in(own, mote)})
+    async def upload(self, own: LocalRow, weights: Floats, numbers: int) -> Learned:
+        """Send the sink this node's row of the components, which it needs to rebuild readings."""
+        if not self._made_up:
+            await self._make_up()
+        with self._node.phase("upload"):
+            row = None if self._got is None else as_row(own.mean, weights)
+            return Learned(
+                *await hand_in(self._node, row), {"train": own.stored, "eigenvectors": numbers}
+            )
 
-
-def _obey(node: Node, mote: Mote, decision: Decision) -> bool:
-    """Apply a decision, and return whether it was the last."""
-    before = len(mote.weights)
-    mote.obey(decision)
-    if len(mote.weights) > before:
-        node.record(found=len(mote.weights))
-    return Order.DONE in decision.order
+    async def _make_up(self) -> None:
+        with self._node.phase("upload"):
+            self._got, self._made_up = await make_up(self._node, self._got, self._made), True

@@ -10,8 +10,8 @@ from wsncosim.algorithms.interface import Study
 from wsncosim.algorithms.pca.iteration import Decision, Order
 from wsncosim.algorithms.pca.params import in_full
 from wsncosim.algorithms.pca.sink import SinkLog
-from wsncosim.algorithms.pca.transfer import RETRIES, TOKEN
 from wsncosim.algorithms.sensing import spans
+from wsncosim.algorithms.transfer import RETRIES, TOKEN
 from wsncosim.arrays import Array, Ints
 from wsncosim.services.loads import Loads, Size
 

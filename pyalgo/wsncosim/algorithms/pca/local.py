@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from wsncosim.algorithms.epochs import Epochs
+from wsncosim.algorithms.flops import FLOAT_BYTES
 from wsncosim.algorithms.pca import maths
 from wsncosim.algorithms.pca.params import Params
 from wsncosim.algorithms.pca.rows import numbers_in
@@ -46,6 +47,8 @@ async def train(node: Node, params: Params, timer: Epochs) -> LocalRow:
     neighbors = node.neighbors
     with node.phase("train"):
         if params.matrix == "graph":
+            await node.sense(params.train_epochs)
+            await node.compute(maths.MOMENT_FLOPS * params.train_epochs)
             await timer.until(params.train_epochs)
             moments = maths.Moments(1, 1)
             moments.add(node.data.training[:, None], node.data.training[:, None])
@@ -70,11 +73,14 @@ async def train(node: Node, params: Params, timer: Epochs) -> LocalRow:
 async def _exchange_readings(node: Node, params: Params, timer: Epochs) -> maths.Moments:
     moments = maths.Moments(1, 1 + len(node.neighbors))
     for batch in params.batches:
+        await node.sense(batch.stop - batch.start)
         await timer.until(batch.stop, refuse=False)
         own = node.data.training[batch]
         heard, lost = await node.exchange(own), np.full_like(own, np.nan)
         readings = np.array([own, *(heard.get(id_, lost) for id_ in node.neighbors)]).T
         moments.add(readings[:, :1], readings)
+        held = readings.nbytes + FLOAT_BYTES * numbers_in(moments)
+        await node.compute(maths.MOMENT_FLOPS * readings.size, memory_bytes=held)
     return moments
 
 

@@ -12,6 +12,8 @@ from wsncosim.arrays import Array, Floats, Ints
 MIN_COVERAGE = 0.1
 #: Sums of single-precision values cannot tell a smaller share of themselves from zero.
 RESOLUTION = 1e-6
+#: What ``Moments`` needs for a pair of readings: a product, and four sums.
+MOMENT_FLOPS = 5
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -65,10 +67,11 @@ def snapshot_epochs(epochs: int, count: int) -> Ints:
     return np.asarray(bounds[:-1] + (offsets * np.diff(bounds)).astype(int))
 
 
-def snapshots(deviations: Floats, count: int) -> Floats:
+def snapshots(deviations: Floats, count: int, slot: int = 0) -> Floats:
     """Return a series at the ``snapshot_epochs``.
 
     A missing value is predicted from the nearest known one, as in a first-order autoregression.
+    If they miss most of its variance, as with rare spikes, that is added in one ``slot``.
     """
     known, wanted = np.flatnonzero(np.isfinite(deviations)), snapshot_epochs(len(deviations), count)
     if not len(known) or not (variance := np.mean(deviations[known] ** 2)):
@@ -76,7 +79,10 @@ def snapshots(deviations: Floats, count: int) -> Floats:
     nearest = known[np.rint(np.interp(wanted, known, np.arange(len(known)))).astype(int)]
     lagged, pairs = _known(deviations[1:] * deviations[:-1])
     memory = np.clip(lagged.sum() / max(pairs.sum(), 1) / variance, 0, 1)
-    return np.asarray(deviations[nearest] * memory ** np.abs(nearest - wanted))
+    taken: Floats = deviations[nearest] * memory ** np.abs(nearest - wanted)
+    if (missed := variance - np.mean(deviations[nearest] ** 2)) > variance / 2:
+        taken[slot % count] = math.sqrt(taken[slot % count] ** 2 + count * missed)
+    return taken
 
 
 def taper(distance: Floats) -> Floats:

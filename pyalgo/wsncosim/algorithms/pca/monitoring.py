@@ -9,7 +9,7 @@ import numpy as np
 from wsncosim.algorithms.epochs import Epochs
 from wsncosim.algorithms.pca.params import Params
 from wsncosim.algorithms.pca.rows import Learned, as_basis
-from wsncosim.algorithms.pca.transfer import TOKEN
+from wsncosim.algorithms.transfer import TOKEN
 from wsncosim.arrays import Floats
 from wsncosim.runtime.node import Node
 from wsncosim.runtime.payload import Payload
@@ -54,9 +54,12 @@ async def _sum_scores(
     mean, weights = _mean_and_weights(row)
     squares, shed = params.sums_squares, params.shed_scores
     sent, limit = weights, params.components
+    work = 1 + len(weights) * (1 + len(node.children))
     for epoch, reading in enumerate(readings):
         if timer:
             await timer.until(epoch)
+            await node.sense()
+        await node.compute(work, memory_bytes=3 * weights.nbytes)
         deviation = float(reading - mean)
         record = None if math.isnan(deviation) else sent * deviation
         if squares and record is not None:
@@ -85,6 +88,8 @@ async def _compress(node: Node, params: Params, learned: Learned, timer: Epochs)
     mean, weights = _mean_and_weights(row)
     for epoch, reading in enumerate(node.data.monitored()):
         await timer.until(epoch)
+        await node.sense()
+        await node.compute(len(weights) * (3 + len(node.children)), memory_bytes=3 * weights.nbytes)
         deviation = float(reading - mean)
         total = await node.aggregate(None if math.isnan(deviation) else weights * deviation)
         flooded = None

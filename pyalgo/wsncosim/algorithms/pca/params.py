@@ -1,6 +1,6 @@
 """The ``[algorithm]`` tables. ``docs/algorithms/pca.md`` explains each key."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -61,6 +61,9 @@ class Params(AggregationParams):
     alarm_quantile: float = Field(0.99, gt=0, le=1)
     alarm_window: int = Field(5, ge=0, le=100_000)
     minor_components: int = Field(0, ge=0, le=1000)
+    #: For ``on_change``.
+    batch: ClassVar[int] = 1
+    refresh: ClassVar[int] = 120
 
     @property
     def matrix(self) -> str:
@@ -81,6 +84,11 @@ class Params(AggregationParams):
     def snapshot_count(self) -> int:
         usual = min(max(40, 2 * self.components + 10), MAX_SNAPSHOTS)
         return min(self.snapshots or usual, self.train_epochs)
+
+    @property
+    def on_change(self) -> bool:
+        """Whether ``send-on-change`` does the work: it keeps the bound with one call, not three."""
+        return (self.variant, self.application) == ("improved", "compress")
 
     @property
     def calibrates(self) -> bool:

@@ -5,62 +5,50 @@ iterations takes t + 1 rounds.
 """
 
 import math
-from collections.abc import Mapping
 
 import numpy as np
 
 from wsncosim.algorithms.epochs import Epochs
-from wsncosim.algorithms.pca import iteration, local, maths
-from wsncosim.algorithms.pca.iteration import PATIENCE, QUORUM, Decision, Order, as_record
+from wsncosim.algorithms.pca import local, maths
+from wsncosim.algorithms.pca.iteration import PATIENCE, QUORUM, Decision, Order, Rounds, as_record
 from wsncosim.algorithms.pca.params import Params
-from wsncosim.algorithms.pca.rows import Learned
+from wsncosim.algorithms.pca.rows import Learned, numbers_in
 from wsncosim.arrays import Floats
 from wsncosim.data.ids import NodeId
 from wsncosim.runtime.node import Node
-from wsncosim.runtime.payload import Payload
 from wsncosim.runtime.requests import Total
 
 _NOTHING = np.zeros(0)
 
 
 async def learn(node: Node, params: Params, timer: Epochs) -> Learned:
-    own = await local.train(node, params, timer)
-    return await iteration.learn(node, own, Mote(own), Sink(node, params), params.shift > 0)
-
-
-class Mote:
-    """Node i, with its entries v of the iterate and ``weights`` of the vectors found."""
-
-    def __init__(self, own: local.LocalRow) -> None:
-        self.weights: Floats = _NOTHING
-        self._own, self._order = own, Order.WIDE
-        self._v = own.diagonal
-        self._around = self._shift = self._change = self._sign = 0.0
-
-    @property
-    def _u(self) -> float:
-        return self._around + (self._own.diagonal + self._shift) * self._v
-
-    def speak(self) -> Payload:
-        return np.float32(self._v)
-
-    def contribute(self, heard: Mapping[NodeId, Payload]) -> Floats:
-        self._around = float(self._own.around(heard, 0.0))
-        u, w = self._u, self.weights
-        record = [self._change, self._sign, u * u, *(u * w).tolist()]
-        if Order.CHECK in self._order:
-            record += maths.triangle(np.outer(w, w)).tolist()
-        return as_record(record, Order.WIDE in self._order)
-
-    def obey(self, decision: Decision) -> None:
-        self._order, self._shift = decision.order, decision.shift or 0.0
-        if new := decision.found - len(self.weights):
-            self.weights = np.array([*self.weights, self._v, *[0.0] * (new - 1)])
-            self._v, self._own.earlier = self._own.diagonal, {}
-        if Order.UPDATE in decision.order:
-            norm, overlaps = decision.values[0], decision.values[1:]
-            v = float((self._u - overlaps @ self.weights) / norm)
-            self._v, self._change, self._sign = v, (v - self._v) ** 2, np.sign(v * self._v)
+    """Node i's side. The comments number the lines of Algorithm 3."""
+    own = await local.train(node, params, timer)  # Row i of C.
+    rounds = Rounds(node, Sink(node, params).decide, params)
+    w, v = _NOTHING, own.diagonal  # 3. Start from C[i, i].
+    order, shift, change, sign = Order.WIDE, 0.0, 0.0, 0.0
+    with node.phase("eigenvectors"):
+        while not rounds.over:
+            heard = await rounds.exchange(np.float32(v))  # 5. Get the neighbours' values.
+            around = float(own.around(heard, 0.0))
+            u = around + (own.diagonal + shift) * v  # 6. (C v)[i].
+            record = [change, sign, u * u, *(u * w).tolist()]
+            if Order.CHECK in order:
+                record += maths.triangle(np.outer(w, w)).tolist()
+            # 7, 8. Sum the norm and the products with the vectors found, and feed them back.
+            work = 2 * (len(own.entries) + len(w)) + 10
+            decision = await rounds.decide(as_record(record, order), work, numbers_in(own, w))
+            if decision is None:
+                continue
+            order, shift = decision.order, decision.shift or 0.0
+            if new := decision.found - len(w):  # 10, 11. Converged: keep it, and start anew.
+                w, v, own.earlier = np.array([*w, v, *[0.0] * (new - 1)]), own.diagonal, {}
+                node.record(found=len(w))
+            if Order.UPDATE in order:  # 9. Deflate and normalise.
+                u, before = around + (own.diagonal + shift) * v, v
+                v = float((u - decision.values[1:] @ w) / decision.values[0])
+                change, sign = (v - before) ** 2, np.sign(v * before)
+    return await rounds.upload(own, w, numbers_in(own, w))
 
 
 class Sink:

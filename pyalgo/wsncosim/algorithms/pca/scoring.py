@@ -32,7 +32,7 @@ def metrics(study: Study) -> dict[str, Any]:
         if log.due:
             figures = _monitored(study, log)
         figures |= _soundness(study, log)
-    return figures | _costs(study)
+    return figures | costs(study)
 
 
 def _monitored(study: Study, log: SinkLog) -> dict[str, Any]:
@@ -85,7 +85,7 @@ def _soundness(study: Study, log: SinkLog) -> dict[str, Any]:
     }
 
 
-def _costs(study: Study) -> dict[str, Any]:
+def costs(study: Study) -> dict[str, Any]:
     """Return the joules of each phase, and the share of the learning's values that arrived."""
     joules = study.traces.energy.groupby("phase", observed=True)["energy_j"].sum()
     figures = {f"{name}_energy_j": joules.get(phase, 0.0) for phase, name in _PHASES.items()}
@@ -119,7 +119,11 @@ def _progress(study: Study, log: SinkLog, scores: Floats) -> None:
             errors[k] += np.nansum(rest**2)
     retained = 1 - errors / (spread or np.nan)
     counts, joules = np.arange(1, len(retained) + 1), []
+    times = np.array([found["time_s"][found["found"] == count].max() for count in counts], float)
+    times = np.where(np.isnan(times), log.having("ready")["time_s"].max(), times)
     for count in counts:
         then = found[found["found"] >= count].groupby("node", observed=True)["node_energy_j"].min()
         joules.append((then.reindex(nodes.index).fillna(at_end) - nodes["setup_energy_j"]).sum())
-    study.keep("progress", components=counts, energy_j=joules, retained_variance=retained)
+    study.keep(
+        "progress", components=counts, time_s=times, energy_j=joules, retained_variance=retained
+    )

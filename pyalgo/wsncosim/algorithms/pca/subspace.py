@@ -4,51 +4,42 @@ A last round, without a product, scales each row and makes the columns orthonorm
 """
 
 import math
-from collections.abc import Mapping
 
 import numpy as np
 
 from wsncosim.algorithms.epochs import Epochs
-from wsncosim.algorithms.pca import iteration, local, maths
-from wsncosim.algorithms.pca.iteration import PATIENCE, QUORUM, Decision, Order, as_record
+from wsncosim.algorithms.pca import local, maths
+from wsncosim.algorithms.pca.iteration import PATIENCE, QUORUM, Decision, Order, Rounds, as_record
 from wsncosim.algorithms.pca.params import Params
-from wsncosim.algorithms.pca.rows import Learned
+from wsncosim.algorithms.pca.rows import Learned, numbers_in
 from wsncosim.arrays import Floats
-from wsncosim.data.ids import NodeId
 from wsncosim.runtime.node import Node
-from wsncosim.runtime.payload import Payload
 from wsncosim.runtime.requests import Total
 
 
 async def learn(node: Node, params: Params, timer: Epochs) -> Learned:
-    own = await local.train(node, params, timer)
-    mote = Mote(own, np.append(own.diagonal, node.rng.normal(size=params.components - 1)))
-    return await iteration.learn(node, own, mote, Sink(node, params), params.shift > 0)
-
-
-class Mote:
-    """Node i, with its rows of V and of C V."""
-
-    def __init__(self, own: local.LocalRow, start: Floats) -> None:
-        self.weights: Floats = np.zeros(0)
-        self._own, self._order, self._shift = own, Order.WIDE, 0.0
-        self._v = self._product = start
-
-    def speak(self) -> Payload:
-        return None if Order.CHECK in self._order else self._v.astype(np.float32)
-
-    def contribute(self, heard: Mapping[NodeId, Payload]) -> Floats:
-        own, v = self._own, self._v
-        self._product = own.around(heard, 0 * v) + (own.diagonal + self._shift) * v
-        y = own.scale * v if Order.CHECK in self._order else self._product
-        return as_record(maths.triangle(np.outer(y, y)), Order.WIDE in self._order)
-
-    def obey(self, decision: Decision) -> None:
-        self._order, self._shift = decision.order, decision.shift or 0.0
-        if Order.UPDATE in decision.order:
-            self._v = self._product @ maths.upper(decision.values)
-        elif decision.found:
-            self.weights = self._own.scale * self._v @ maths.upper(decision.values)
+    """Node i's side, with its rows of V and of C V."""
+    own = await local.train(node, params, timer)  # Row i of C.
+    rounds = Rounds(node, Sink(node, params).decide, params)
+    v = np.append(own.diagonal, node.rng.normal(size=params.components - 1))
+    w, order, shift = np.zeros(0), Order.WIDE, 0.0
+    work = len(v) * (2 * len(own.entries) + 2 + len(v))
+    with node.phase("eigenvectors"):
+        while not rounds.over:
+            last = Order.CHECK in order
+            heard = await rounds.exchange(None if last else v.astype(np.float32))  # 1. Exchange.
+            product = own.around(heard, 0 * v) + (own.diagonal + shift) * v  # 2. (C V)[i].
+            y = own.scale * v if last else product
+            record = as_record(maths.triangle(np.outer(y, y)), order)
+            # 3. Sum Y'Y, and feed back the inverse of its Cholesky factor.
+            if decision := await rounds.decide(record, work, numbers_in(own, v, product)):
+                order, shift = decision.order, decision.shift or 0.0
+                if Order.UPDATE in order:  # 4. Orthonormalise.
+                    v = product @ maths.upper(decision.values)
+                elif decision.found:
+                    w = own.scale * v @ maths.upper(decision.values)
+                    node.record(found=len(w))
+    return await rounds.upload(own, w, numbers_in(own, v, product, w))
 
 
 class Sink:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from wsncosim.algorithms import flops
 from wsncosim.algorithms.calls import load_of
 from wsncosim.algorithms.interface import Study
 from wsncosim.algorithms.sn_train import fields, maths, scoring
@@ -21,12 +22,14 @@ recurring_phases = ()
 
 async def agent(node: Node, params: Regression) -> None:
     with node.phase("collect"):
+        await node.sense()
         rows = await node.collect(node.data.sample)
         if not rows:
             node.record(sweep=0)
             return
         samples = np.array(list(rows.values()), dtype=float)
         inputs, penalty = samples[:, :-1], params.penalty(len(rows))
+        await node.compute(flops.eigenpairs(len(rows)) + flops.inverse(len(rows)), sink=True)
         gram = node.data.kernel(inputs, inputs)
         if "regularization" not in params.model_fields_set:
             penalty = maths.cross_validated(gram, samples[:, -1], penalty * _CANDIDATES)

@@ -27,10 +27,10 @@ class Local(NamedTuple):
 def local_problems(
     inputs: Floats, graph: Sequence[Sequence[int]], kernel: Kernel, penalties: Sequence[float]
 ) -> list[Local]:
-    hoods = [np.array([sensor, *others]) for sensor, others in enumerate(graph)]
+    neighborhoods = [np.array([sensor, *others]) for sensor, others in enumerate(graph)]
     return [
-        Local(hood, kernel(inputs[hood], inputs[hood]), penalty)
-        for hood, penalty in zip(hoods, penalties, strict=True)
+        Local(neighborhood, kernel(inputs[neighborhood], inputs[neighborhood]), penalty)
+        for neighborhood, penalty in zip(neighborhoods, penalties, strict=True)
     ]
 
 
@@ -70,13 +70,16 @@ def damping(writers: Floats, audible: Floats, missed: Floats) -> Floats:
 def sweeps(problems: Sequence[Local], readings: Floats) -> Iterator[list[Floats]]:
     """Yield every u_s of the local-only fit, and then after each lossless sweep, without end."""
     gains = [gain(gram, penalty) for _, gram, penalty in problems]
-    hoods = [problem.members for problem in problems]
-    yield [matrix @ readings[hood] for matrix, hood in zip(gains, hoods, strict=True)]
+    neighborhoods = [problem.members for problem in problems]
+    yield [
+        matrix @ readings[neighborhood]
+        for matrix, neighborhood in zip(gains, neighborhoods, strict=True)
+    ]
     z = readings.copy()
-    u: list[Floats] = [np.zeros(len(hood)) for hood in hoods]
+    u: list[Floats] = [np.zeros(len(neighborhood)) for neighborhood in neighborhoods]
     while True:
-        for sensor, hood in enumerate(hoods):
-            z[hood], u[sensor] = project(gains[sensor], z[hood], u[sensor])
+        for sensor, neighborhood in enumerate(neighborhoods):
+            z[neighborhood], u[sensor] = project(gains[sensor], z[neighborhood], u[sensor])
         yield list(u)
 
 

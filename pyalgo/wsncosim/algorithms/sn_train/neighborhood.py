@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from wsncosim.algorithms import flops
 from wsncosim.algorithms.sn_train import maths
 from wsncosim.algorithms.sn_train.params import Params
 from wsncosim.arrays import Array, Floats, Ints
@@ -45,6 +46,7 @@ class Neighborhood:
         self._mutual = np.ones(count, dtype=bool)
         self._hits, self._misses, self._silence = np.zeros((3, count))
         self._asked = False
+        self.tally = flops.Tally()
         self._gain: tuple[bytes, Floats] | None = None
 
     @property
@@ -61,6 +63,10 @@ class Neighborhood:
         if self._gain is None or self._gain[0] != key:
             inputs = self._samples[self.active, :-1]
             self._gain = key, maths.gain(self._sensor.kernel(inputs, inputs), self.penalty, damping)
+            size = len(inputs)
+            work = flops.kernel(size, size, inputs.shape[1]) + flops.inverse(size)
+            self.tally.add(work, 2 * size**2 + self._samples.size)
+        self.tally.add(2 * self._gain[1].size + 4 * len(self.active))  # Each caller takes one step.
         return self._gain[1]
 
     def kernel_row(self, point: Floats, members: Ints) -> Floats:

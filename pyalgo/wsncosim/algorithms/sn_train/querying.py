@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from wsncosim.algorithms import flops
 from wsncosim.algorithms.calls import Call
 from wsncosim.algorithms.sn_train.params import Params
 from wsncosim.arrays import Floats
@@ -24,6 +25,7 @@ async def query(
     point = await node.feedback(sensor.questions[number] if node.is_root else None)
     record = None
     if point is not None:
+        await node.compute(flops.kernel(1, size, len(point)) + 2 * size)
         value = value_at(point.astype(float))
         pair = {
             "connectivity": (size, size * value),

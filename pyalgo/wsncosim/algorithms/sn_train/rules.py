@@ -20,36 +20,36 @@ class Rule(ABC):
     parts: int
     answer: Callable[[NodeId], Payload] | None = None
 
-    def __init__(self, hood: Neighborhood, params: Params) -> None:
-        self.hood, self.params = hood, params
-        self.u: Floats = np.zeros(len(hood.slots))
+    def __init__(self, neighborhood: Neighborhood, params: Params) -> None:
+        self.neighborhood, self.params = neighborhood, params
+        self.u: Floats = np.zeros(len(neighborhood.slots))
         #: The last value of each z_j that this sensor knows of. It owns the first.
-        self.z = hood.readings.copy()
-        self._met = hood.active.copy()
-        self._adopt(hood.gain() @ self.z[hood.active])
+        self.z = neighborhood.readings.copy()
+        self._met = neighborhood.active.copy()
+        self._adopt(neighborhood.gain() @ self.z[neighborhood.active])
 
     def act(self, answers: Mapping[NodeId, Payload]) -> Payload:
-        notice = self.hood.review()
-        newcomers = self.hood.active & ~self._met
-        self.z[newcomers] = self.hood.readings[newcomers]
+        notice = self.neighborhood.review()
+        newcomers = self.neighborhood.active & ~self._met
+        self.z[newcomers] = self.neighborhood.readings[newcomers]
         self._met |= newcomers
         update = self._step(answers)
-        self.hood.listen_anew()
+        self.neighborhood.listen_anew()
         return *update, *notice
 
     def hear(self, sender: NodeId, message: Payload) -> None:
-        slot = self.hood.heard(sender, list(message[self.parts :]))
+        slot = self.neighborhood.heard(sender, list(message[self.parts :]))
         if slot is not None:
             self._apply(slot, *message[: self.parts])
 
     def value_at(self, point: Floats) -> float:
         """Return f_s(x)."""
-        return float(self.hood.kernel_row(point, self.members) @ self.coefficients)
+        return float(self.neighborhood.kernel_row(point, self.members) @ self.coefficients)
 
     def _adopt(self, u: Floats) -> None:
         #: The sensor's function: the addresses of N_s with its own first, and c_s.
-        self.members = self.hood.addresses[self.hood.active]
-        self.coefficients = u / self.hood.penalty
+        self.members = self.neighborhood.addresses[self.neighborhood.active]
+        self.coefficients = u / self.neighborhood.penalty
 
     @abstractmethod
     def _step(self, answers: Mapping[NodeId, Payload]) -> tuple[Array, ...]: ...
@@ -74,16 +74,19 @@ class PaperRule(Rule):
         return np.dtype(self.params.precision).type(self.z[0])
 
     def _step(self, answers: Mapping[NodeId, Payload]) -> tuple[Array, ...]:
-        self.z[[self.hood.slots[owner] for owner in answers]] = list(answers.values())
-        active = self.hood.active
+        # 1. Query: each owner has answered with its z_j.
+        self.z[[self.neighborhood.slots[owner] for owner in answers]] = list(answers.values())
+        active = self.neighborhood.active
+        # 2. Solve (18).
         self.z[active], self.u[active] = maths.project(
-            self.hood.gain(), self.z[active], self.u[active]
+            self.neighborhood.gain(), self.z[active], self.u[active]
         )
         self._adopt(self.u[active])
+        # 3. Update: the owners take their z_j from this broadcast.
         return (np.where(active, self.z, np.nan)[1:].astype(self.params.precision),)
 
     def _apply(self, slot: int, *update: Array) -> None:
-        entries, slots = self.hood.overlaps[slot]
+        entries, slots = self.neighborhood.overlaps[slot]
         value = update[0][entries[slots.argmin()]]
         if not np.isnan(value):
             self.z[0] = value
@@ -99,22 +102,26 @@ class TolerantRule(Rule):
 
     parts = 2
 
-    def __init__(self, hood: Neighborhood, params: Params) -> None:
-        super().__init__(hood, params)
+    def __init__(self, neighborhood: Neighborhood, params: Params) -> None:
+        super().__init__(neighborhood, params)
         self._turns = 0
-        self._damping: Floats = np.ones(len(hood.slots))
+        self._damping: Floats = np.ones(len(neighborhood.slots))
         #: The last u that each neighbour sent, by slot, without the entry for itself.
-        self._heard = np.zeros((len(hood.slots), len(hood.slots)))
+        self._heard = np.zeros((len(neighborhood.slots), len(neighborhood.slots)))
         self.u = self._heard[0]
 
     def settle(self) -> None:
         self._adopt(self._fit())
 
     def _step(self, answers: Mapping[NodeId, Payload]) -> tuple[Array, ...]:
-        hood, active = self.hood, self.hood.active
+        neighborhood, active = self.neighborhood, self.neighborhood.active
         self.z += self._heard[~active].sum(axis=0)
         self._heard[~active] = 0
-        counts = hood.sizes, hood.links.sum(axis=1), hood.links @ (active & ~hood.fresh)
+        counts = (
+            neighborhood.sizes,
+            neighborhood.links.sum(axis=1),
+            neighborhood.links @ (active & ~neighborhood.fresh),
+        )
         self._damping = maths.damping(*counts)
         u = np.zeros(len(active))
         u[active] = self._fit()
@@ -128,9 +135,11 @@ class TolerantRule(Rule):
 
     def _fit(self) -> Floats:
         """Return the u_s that suits all that was heard so far, unrounded."""
-        active = self.hood.active
+        active = self.neighborhood.active
         damping = self._damping[active]
-        return np.asarray(self.hood.gain(damping) @ (self.z[active] + damping * self.u[active]))
+        return np.asarray(
+            self.neighborhood.gain(damping) @ (self.z[active] + damping * self.u[active])
+        )
 
     def _rounded(self, u: Floats) -> tuple[Array, float]:
         """Return the values to send in this turn, and their unit."""
@@ -142,11 +151,12 @@ class TolerantRule(Rule):
         return np.rint(u / unit).astype(dtype), float(unit)
 
     def _apply(self, slot: int, *update: Array) -> None:
-        entries, slots = self.hood.overlaps[slot]
+        entries, slots = self.neighborhood.overlaps[slot]
         z, unit = update[1].tolist()
         u = update[0][entries].astype(float) * unit
         self.z[slots] -= u - self._heard[slot, slots]
         self._heard[slot, slots] = u
+        self.neighborhood.tally.add(3 * len(u), 3 * self._heard.size)
         self.z[slot], self._met[slot] = z, True
 
 

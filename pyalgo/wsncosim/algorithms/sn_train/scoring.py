@@ -56,7 +56,10 @@ def score(study: Study, fusion: Fusion, k: int) -> tuple[dict[str, Any], list[Fu
                 "the learned field does."
             )
     columns = dict(zip(names, [*errors.T, errors[:, FUSIONS.index(fusion)]], strict=True))
-    study.keep("progress", sweep=range(len(history)), energy_j=_energy(study), **columns)
+    ends = _records(study, "sweep").groupby("sweep")["time_s"].max().to_numpy()
+    study.keep(
+        "progress", sweep=range(len(history)), time_s=ends, energy_j=_energy(study), **columns
+    )
     _keep_model(study, history[-1], fusion, k)
     _draw(study, estimate)
     return figures | {name: column[-1] for name, column in columns.items()}, history

@@ -23,10 +23,11 @@ recurring_phases = ()
 
 
 async def agent(node: Node, params: Params) -> dict[str, Any]:
-    hood = Neighborhood(node, params)
+    neighborhood = Neighborhood(node, params)
     with node.phase("introduce"):
-        hood.meet(await node.exchange(hood.introduction()))
-    rule = RULES[params.variant](hood, params)
+        await node.sense()
+        neighborhood.meet(await node.exchange(neighborhood.introduction()))
+    rule = RULES[params.variant](neighborhood, params)
 
     with node.phase("train"):
         for sweep in range(params.sweeps + 1):
@@ -39,6 +40,7 @@ async def agent(node: Node, params: Params) -> dict[str, Any]:
                     repair=bool(params.repair),
                 )
                 rule.settle()
+            await neighborhood.tally.pay(node)
             node.record(
                 sweep=sweep, members=rule.members, coefficients=rule.coefficients, z=rule.z[0]
             )
@@ -46,7 +48,11 @@ async def agent(node: Node, params: Params) -> dict[str, Any]:
     with node.phase("query"):
         for number in range(params.queries or 0):
             await query(node, params, number, rule.value_at, len(rule.members))
-    return {"given_up": [id_ for id_, slot in hood.slots.items() if not hood.active[slot]]}
+    return {
+        "given_up": [
+            id_ for id_, slot in neighborhood.slots.items() if not neighborhood.active[slot]
+        ]
+    }
 
 
 def data(study: Study, source: fields.Source) -> list[Sensor]:

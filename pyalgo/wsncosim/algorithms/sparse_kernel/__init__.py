@@ -9,5 +9,7 @@ ALGORITHMS = {
     "dkls": "dkls",
     "dpsvm": "dpsvm",
     "ndsvm": "ndsvm",
+    "newton": "newton",
+    "collect-classify": "collect_classify",
     "l1-dkmse-testbed": "testbed",
 }

@@ -4,11 +4,12 @@ import functools
 
 import numpy as np
 
-from wsncosim.algorithms import voting
+from wsncosim.algorithms import flops, voting
+from wsncosim.algorithms.calls import load_of
 from wsncosim.algorithms.interface import Study
 from wsncosim.algorithms.sparse_kernel import journal
 from wsncosim.algorithms.sparse_kernel.examples import Expansion, rms
-from wsncosim.algorithms.sparse_kernel.training import Trained
+from wsncosim.algorithms.sparse_kernel.l1_dkmse import Trained
 from wsncosim.algorithms.sparse_kernel.wire import Contents, Format, Message
 from wsncosim.arrays import Floats, Ints
 from wsncosim.runtime.node import Node
@@ -62,13 +63,15 @@ async def by_consensus(
         return rms(extremes[:_PROBES] + extremes[_PROBES:]) < tolerance
 
     for step in range(1, max_rounds + 1):
-        heard = sharing.read(await node.exchange(sharing.compose(model)))
-        journal.log(node, trained.rounds + step, sent=sharing.counts)
+        heard = await sharing.exchange(node, trained.rounds + step, model)
         known = sharing.known
         weights, mine = model.dense(known), sharing.sent.dense(known)
         for other, theirs in heard.items():
             weights += (theirs.dense(known) - mine) / (1 + max(degree, int(degrees.get(other, 0))))
         model = Expansion.sparse(known, weights)
+        await node.compute(
+            3 * len(weights) * len(heard), memory_bytes=flops.FLOAT_BYTES * known.x.size
+        )
 
         stop, due = False, step % _PERIOD == 0
         if due:
@@ -83,12 +86,12 @@ async def by_consensus(
     return False
 
 
-def load(study: Study, loads: Loads) -> dict[str, Ints]:
+def load(study: Study, loads: Loads, shared: list[set[int]] | None) -> dict[str, Ints]:
     form: Format = study.truth.form
     if ("average", "exchange") in study.calls:
-        total = journal.load(study, "average", loads.exchange, form.model_size)
+        calls = [("exchange", Size.of(_DEGREE(0))), *journal.exchanges(study, "average", shared)]
         votes = voting.load(study, loads, "average", Size.vector(2 * _PROBES))
-        return {"average": total + loads.exchange(Size.of(_DEGREE(0))), **votes}
+        return {"average": load_of(study, loads, "average", calls), **votes}
     if ("average", "aggregate") not in study.calls:
         return {}
     records, tree = journal.read(study), loads.tree

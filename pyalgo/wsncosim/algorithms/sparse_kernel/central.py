@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from wsncosim.algorithms.calls import load_of
 from wsncosim.algorithms.interface import Study
 from wsncosim.algorithms.sparse_kernel import journal, problem, scoring
 from wsncosim.algorithms.sparse_kernel.examples import Examples
@@ -44,7 +45,7 @@ async def gather(node: Node) -> Examples | None:
             mine = share.examples[batch :: share.batches]
             rows = await node.collect(share.form.pack_examples(mine) if len(mine) else None)
             arrived += [share.form.unpack_examples(row) for row in (rows or {}).values()]
-            journal.log(node, batch + 1, sent=[len(mine)] if len(mine) else None)
+            journal.log(node, batch + 1)
     if not arrived:
         return None
     examples = arrived[0].joined(*arrived[1:])
@@ -52,9 +53,10 @@ async def gather(node: Node) -> Examples | None:
 
 
 def load(study: Study, loads: Loads) -> dict[str, Ints]:
-    return {
-        "collect": journal.load(study, "collect", loads.collect, study.truth.form.examples_size)
-    }
+    truth, batches = study.truth, expected_calls(study)
+    counts = ([len(range(batch, n, batches)) for n in truth.counts] for batch in range(batches))
+    calls = (("collect", truth.form.examples_sizes(each)) for each in counts)
+    return {"collect": load_of(study, loads, "collect", calls)}
 
 
 def metrics(study: Study) -> dict[str, Any]:

@@ -1,9 +1,9 @@
 """CSVM: the sink collects all examples, and trains one support vector machine."""
 
+from wsncosim.algorithms import flops
 from wsncosim.algorithms.sparse_kernel import central, journal
-from wsncosim.algorithms.sparse_kernel.examples import Expansion, gaussian
 from wsncosim.algorithms.sparse_kernel.params import SvmParams, Variant
-from wsncosim.algorithms.sparse_kernel.solvers import svm
+from wsncosim.algorithms.sparse_kernel.solvers import train_svm
 from wsncosim.runtime.node import Node
 
 data, load, metrics = central.data, central.load, central.metrics
@@ -20,7 +20,8 @@ class Params(SvmParams):
 async def agent(node: Node, params: Params) -> dict[str, int] | None:
     if (examples := await central.gather(node)) is None:
         return None
-    kernel = gaussian(examples.x, examples.x, params.width)
-    weights = svm(kernel, examples.y, params.penalty, node.data.form.regression)
-    journal.log(node, node.data.batches, Expansion.sparse(examples, weights))
+    tally = flops.Tally()
+    model = train_svm(examples, params.width, params.penalty, node.data.form.regression, tally)
+    journal.log(node, node.data.batches, model)
+    await tally.pay(node, sink=True)
     return {"examples": len(examples)}

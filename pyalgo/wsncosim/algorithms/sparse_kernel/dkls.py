@@ -1,9 +1,11 @@
 """DKLS, after Predd, Kulkarni and Poor (2006): alternating projections on shared targets."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from wsncosim.algorithms import flops
+from wsncosim.algorithms.calls import load_of
 from wsncosim.algorithms.interface import Study
 from wsncosim.algorithms.sparse_kernel import journal, problem, scoring
 from wsncosim.algorithms.sparse_kernel.examples import Examples, Expansion, gaussian, rms
@@ -73,7 +75,7 @@ async def agent(node: Node, params: Params) -> dict[str, int]:
     own, form = node.data.examples, node.data.form
     with node.phase("share"):
         heard = await node.exchange(form.pack_examples(own) if len(own) else None)
-        journal.log(node, 0, sent=[len(own)] if len(own) else None)
+        journal.log(node, 0)
     known = own.joined(*map(form.unpack_examples, heard.values()))
     state = Projection(known, params.width, params.penalty)
     # Neighbours that can ask for a node's own targets need not be told them.
@@ -88,29 +90,42 @@ async def agent(node: Node, params: Params) -> dict[str, int]:
     def answer(asker: NodeId) -> Message | None:
         return state.message(own.ids)
 
-    update = state.message(told)
-    counts = [len(part) for part in update] if update else None
+    size, features = known.x.shape
     with node.phase("train"):
+        held = flops.FLOAT_BYTES * size * (size + features + 3)
+        await node.compute(
+            flops.kernel(size, size, features) / 2 + flops.inverse(size), memory_bytes=held
+        )
         for sweep in range(1, params.sweeps + 1):
             before = state.targets.copy()
             await node.turns(act, state.hear, answer=answer if params.query else None)
-            journal.log(node, sweep, state.model, counts)
+            await node.compute(2 * size * (size + 2))
+            journal.log(node, sweep, state.model)
     return {"keys": len(known), "settled": rms(state.targets - before) < SETTLED}
 
 
-def _size(ends: int, targets: int) -> Size:
-    return message_size((ends, 4), (targets, 4))
+def _size(owners: Iterable[int], counts: Ints) -> Size | None:
+    """Return the size of the targets of some nodes' examples, whose ids rise with the node."""
+    ends = np.cumsum(counts)
+    stretches = [(ends[node] - counts[node], ends[node]) for node in owners if counts[node]]
+    runs = {start for start, _ in stretches} - {end for _, end in stretches}
+    targets = sum(end - start for start, end in stretches)
+    return message_size((2 * len(runs), 4), (int(targets), 4)) if targets else None
 
 
 def load(study: Study, loads: Loads) -> dict[str, Ints]:
-    train = journal.load(study, "train", loads.turns, _size)
-    if study.params.query:
-        answers = np.array([loads.packets(_size(2, n) if n else None) for n in study.truth.counts])
+    counts, query = study.truth.counts, study.params.query
+    told = ([*others, *[node] * (not query)] for node, others in enumerate(loads.graph))
+    sweep = loads.turns([_size(owners, counts) for owners in told])
+    if query:
+        answers = np.array([loads.packets(_size([node], counts)) for node in range(len(counts))])
         received = [answers[list(others)].sum() for others in loads.graph]
-        asking = loads.exchange(Size.of(None)) + loads.degrees * answers + received
-        train = train + study.calls.get(("train", "turns"), 0) * asking
-    share = journal.load(study, "share", loads.exchange, study.truth.form.examples_size)
-    return {"share": share, "train": train}
+        sweep = sweep + loads.exchange(Size.of(None)) + loads.degrees * answers + received
+    share = [("exchange", study.truth.form.examples_sizes(counts))]
+    return {
+        "share": load_of(study, loads, "share", share),
+        "train": study.calls.get(("train", "turns"), 0) * sweep,
+    }
 
 
 def expected_calls(study: Study) -> int:

@@ -1,28 +1,32 @@
-"""What agents record each round, and how the load models and the scores read it back."""
+"""What agents record each round: their models, and which keys they offered their neighbours."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from wsncosim.algorithms.calls import Call
 from wsncosim.algorithms.interface import Study
 from wsncosim.algorithms.sparse_kernel.examples import Expansion
-from wsncosim.arrays import Ints
+from wsncosim.algorithms.sparse_kernel.wire import Format
 from wsncosim.runtime.node import Node
-from wsncosim.services.loads import Size, Sizes
+from wsncosim.services.loads import Size
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_COLUMNS = ["time_s", "node", "phase", "node_energy_j", "round", "ids", "weights", "sent"]
+_COLUMNS = ["time_s", "node", "phase", "node_energy_j", "round", "ids", "weights", "keys", "norm"]
 
 
-def log(
-    node: Node, round_: int, model: Expansion | None = None, sent: Sequence[int] | None = None
-) -> None:
-    """Record a round: the node's model if it is new, and the counts of what it broadcast."""
+def log(node: Node, round_: int, model: Expansion | None = None) -> None:
+    """Record the end of a round, with the node's model if it is new."""
     ids, weights = model or (None, None)
-    node.record(round=round_, ids=ids, weights=weights, sent=sent)
+    node.record(round=round_, ids=ids, weights=weights)
+
+
+def offer(node: Node, round_: int, model: Expansion) -> None:
+    """Record which model a node is about to share."""
+    node.record(round=round_, keys=model.ids, norm=float(np.linalg.norm(model.weights)))
 
 
 def read(study: Study) -> "pd.DataFrame":
@@ -32,15 +36,25 @@ def read(study: Study) -> "pd.DataFrame":
     return records.assign(node=[index[str(id_)] for id_ in records["node"]])
 
 
-def load(
-    study: Study, phase: str, service: Callable[[Sizes], Ints], size: Callable[..., Size]
-) -> Ints:
-    """Return a phase's load, if each round is one call with messages of ``size(*counts)``."""
-    records, total = read(study), np.zeros(len(study.network), dtype=np.int64)
-    spoken = records[(records["phase"] == phase) & records["sent"].notna()]
-    for _, group in spoken.groupby("round"):
-        sizes: list[Size | None] = [None] * len(total)
-        for node, counts in zip(group["node"], group["sent"], strict=True):
-            sizes[node] = size(*map(int, counts))
-        total += service(sizes)
-    return total
+def offers(study: Study, phase: str) -> Iterator[dict[int, tuple[set[int], float]]]:
+    """Yield for each round the keys of the nodes' models, and the norms of their weights."""
+    records = read(study)
+    for _, own in records[(records["phase"] == phase) & records["norm"].notna()].groupby("round"):
+        rows = zip(own["node"], own["keys"], own["norm"], strict=True)
+        yield {node: (set(keys), norm) for node, keys, norm in rows}
+
+
+def exchanges(study: Study, phase: str, shared: list[set[int]] | None) -> Iterator[Call]:
+    """Yield the calls that share those models on a lossless network.
+
+    ``shared`` gathers the keys that each node has sent; with None, all are sent each time.
+    """
+    form: Format = study.truth.form
+    for models in offers(study, phase):
+        sizes: list[Size | None] = [None] * len(study.network)
+        for node, (keys, norm) in models.items():
+            fresh = keys - shared[node] if shared else keys
+            sizes[node] = form.model_size(len(keys), len(fresh), form.weight_type(norm).itemsize)
+            if shared:
+                shared[node] |= keys
+        yield "exchange", tuple(sizes)

@@ -19,5 +19,7 @@ class Params(L1Params):
 async def agent(node: Node, params: Params) -> dict[str, int] | None:
     if (examples := await central.gather(node)) is None:
         return None
-    journal.log(node, node.data.batches, Learner(examples, params.width, params.penalty).solve())
+    learner = Learner(examples, params.width, params.penalty)
+    journal.log(node, node.data.batches, learner.solve())
+    await learner.tally.pay(node, sink=True)
     return {"examples": len(examples)}

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from wsncosim.algorithms.interface import Study
-from wsncosim.algorithms.sparse_kernel import averaging, problem, scoring, training
+from wsncosim.algorithms.sparse_kernel import averaging, l1_dkmse, problem, scoring
 from wsncosim.algorithms.sparse_kernel.params import Rounds
 from wsncosim.arrays import Ints
 from wsncosim.runtime.node import Node
@@ -16,7 +16,7 @@ data, assumptions = problem.data, problem.ASSUMPTIONS
 recurring_phases = ()
 
 
-class Params(training.TrainingParams):
+class Params(l1_dkmse.Params):
     duals = False
 
     tolerance: float = Field(0.01, gt=0)
@@ -28,7 +28,7 @@ class Params(training.TrainingParams):
 
 
 async def agent(node: Node, params: Params) -> dict[str, Any]:
-    trained = await training.train(node, params)
+    trained = await l1_dkmse.train(node, params)
     result = {"rounds": trained.rounds, "settled": trained.settled}
     with node.phase("average"):
         if params.averaging == "tree":
@@ -41,11 +41,12 @@ async def agent(node: Node, params: Params) -> dict[str, Any]:
 
 
 def load(study: Study, loads: Loads) -> dict[str, Ints]:
-    return training.load(study, loads) | averaging.load(study, loads)
+    shared = l1_dkmse.keys_sent(study)
+    return l1_dkmse.load(study, loads, shared) | averaging.load(study, loads, shared)
 
 
 def expected_calls(study: Study) -> int:
-    return training.expected_calls(study) + (300 if study.params.averaging == "consensus" else 2)
+    return l1_dkmse.expected_calls(study) + (300 if study.params.averaging == "consensus" else 2)
 
 
 def metrics(study: Study) -> dict[str, Any]:

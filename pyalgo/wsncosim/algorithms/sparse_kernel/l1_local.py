@@ -12,7 +12,9 @@ recurring_phases = ()
 
 
 async def agent(node: Node, params: L1Params) -> dict[str, int]:
-    model = Learner(node.data.examples, params.width, params.penalty).solve()
+    learner = Learner(node.data.examples, params.width, params.penalty)
+    model = learner.solve()
+    await learner.tally.pay(node)
     journal.log(node, 0, model)
     return {"keys": len(model.ids)}
 

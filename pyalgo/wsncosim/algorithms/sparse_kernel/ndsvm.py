@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import Field
 
+from wsncosim.algorithms import flops
 from wsncosim.algorithms.interface import Study
 from wsncosim.algorithms.sparse_kernel import journal, problem, scoring
 from wsncosim.algorithms.sparse_kernel.examples import Examples, Expansion, gaussian, rms
@@ -58,11 +59,16 @@ class LocalSvm:
         kernel = gaussian(own.x, own.x, sigma) - stiffness * self._cross.T @ self._spread
         self._quadratic = np.outer(own.y, own.y) * (kernel + 1 / stiffness)
         self._duals: Floats = np.zeros(len(own))
+        (size, features), shared, self.tally = own.x.shape, len(points), flops.Tally()
+        work = flops.kernel(size + shared, size + shared, features) / 2 + flops.inverse(shared)
+        held = (size + shared) * (size + shared + features)
+        self.tally.add(work + 2 * size * shared * (size + shared), held)
 
     def solve(self, pull: Floats) -> tuple[Expansion, Floats]:
         """Return the model and its v, for l = ``pull``."""
         linear = 1 + self._y * (pull[:-1] @ self._spread + pull[-1] / self._stiffness)
-        self._duals = box_minimum(self._quadratic, linear, self._cost, self._duals)
+        self._duals = box_minimum(self._quadratic, linear, self._cost, self._duals, self.tally)
+        self.tally.add(6 * self._cross.size + 4 * self._among.size)
         on_own = self._y * self._duals
         on_points = -self._inverse @ pull[:-1] - self._stiffness * (self._spread @ on_own)
         bias = (on_own.sum() - pull[-1]) / self._stiffness
@@ -79,6 +85,7 @@ async def agent(node: Node, params: Params) -> dict[str, int]:
     with node.phase("train"):
         for round_ in range(1, params.rounds + 1):
             model, exact = machine.solve(pull)
+            await machine.tally.pay(node)
             heard = await node.exchange(exact.astype(np.float32))
             mine = exact.astype(np.float32).astype(float)
             # A neighbour that was not heard counts as agreeing.

@@ -6,10 +6,10 @@ import numpy as np
 
 from wsncosim.algorithms.interface import Study
 from wsncosim.algorithms.sparse_kernel import sources
-from wsncosim.algorithms.sparse_kernel.dealing import deal
 from wsncosim.algorithms.sparse_kernel.examples import Examples, gaussian
 from wsncosim.algorithms.sparse_kernel.model import Scaling
 from wsncosim.algorithms.sparse_kernel.params import KernelParams
+from wsncosim.algorithms.sparse_kernel.partition import split
 from wsncosim.algorithms.sparse_kernel.wire import Format
 from wsncosim.arrays import Floats, Ints
 from wsncosim.errors import InputError
@@ -48,13 +48,13 @@ class Problem:
 
 
 def data(study: Study, source: sources.Source) -> list[Share]:
-    """Deal the data, and complete ``study.params`` with the values that suit it."""
+    """Divide the data, and complete ``study.params`` with the values that suit it."""
     params: KernelParams = study.params
     if not params.improved:
         study.note_unused("in the paper variant", "silence")
     rows = sources.rows(study, source)
-    hands, test = deal(study, source, rows)
-    train, counts = np.concatenate(hands), np.array([len(hand) for hand in hands])
+    owned, test = split(study, source, rows)
+    train, counts = np.concatenate(owned), np.array([len(own) for own in owned])
     if (entries := params.kernel_entries(counts, study.network.neighbors)) > MAX_KERNEL_ENTRIES:
         raise InputError(
             f"data: with {len(train):,} training examples this method needs {entries:,} kernel "

@@ -130,7 +130,7 @@ def _keep_progress(
     lacking = (holders - scores.count(axis=1)) * _without_model(study.truth)
     columns["sparse_rate"] = living("keys").mean(axis=1).to_numpy() / study.truth.counts.sum()
     columns[figure] = (scores.sum(axis=1) + lacking).to_numpy() / holders
-    study.keep("progress", round=rounds, **columns)
+    study.keep("progress", round=rounds, time_s=ends, **columns)
 
 
 def _sent(study: Study, name: str) -> "pd.DataFrame":

@@ -1,12 +1,13 @@
 """Examples and models as payloads, and the sizes of those in closed form."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from wsncosim.algorithms.sparse_kernel.examples import Examples, Expansion
-from wsncosim.arrays import Array, Floats, Ints
+from wsncosim.arrays import Array, Ints
 from wsncosim.runtime.payload import varint
 from wsncosim.services.loads import Size
 
@@ -25,11 +26,6 @@ class Contents(NamedTuple):
     model: Expansion
     fresh: Examples
     wanted: Ints = _NO_IDS
-
-    @property
-    def counts(self) -> list[int]:
-        """The arguments of ``Format.model_size``."""
-        return [len(self.model.ids), len(self.fresh), len(self.wanted), self.model.weights.itemsize]
 
 
 @dataclass(frozen=True)
@@ -56,9 +52,9 @@ class Format:
         """Return examples as a receiver gets them. Their owner works with the same values."""
         return self.unpack_examples(self.pack_examples(examples))
 
-    def rounded_weights(self, weights: Floats) -> Floats:
-        half = self.feature_type.kind == "u" and np.linalg.norm(weights) <= _MAX_HALF_NORM
-        return weights.astype(np.float16 if half else np.float32)
+    def weight_type(self, norm: float) -> np.dtype[Any]:
+        half = self.feature_type.kind == "u" and norm <= _MAX_HALF_NORM
+        return np.dtype(np.float16 if half else np.float32)
 
     def pack_examples(self, examples: Examples) -> Message:
         return _trimmed(self._tags(examples), *self._values(examples))
@@ -69,6 +65,10 @@ class Format:
     def examples_size(self, count: int) -> Size:
         """A tag and d features an example, and its label in regression."""
         return message_size((count, self.tag_type.itemsize), *self._value_parts(count))
+
+    def examples_sizes(self, counts: Iterable[int]) -> tuple[Size | None, ...]:
+        """The same for each node. One without examples is silent."""
+        return tuple(self.examples_size(count) if count else None for count in counts)
 
     def pack_model(self, contents: Contents, known: Examples) -> Message:
         """Return the message, with the weights in the type that they have."""
@@ -82,11 +82,10 @@ class Format:
         fresh = self._examples(tags[: len(x) // self.features], x, y)
         return Contents(model, fresh, wanted.astype(np.int64))
 
-    def model_size(self, keys: int, fresh: int, wanted: int = 0, weight_bytes: int = 4) -> Size:
+    def model_size(self, keys: int, fresh: int, weight_bytes: int = 4) -> Size:
         """The bias, a weight and a tag a key, and d features for each key that is fresh."""
         tag = self.tag_type.itemsize
-        parts = (keys + 1, weight_bytes), (keys, tag), *self._value_parts(fresh), (wanted, tag)
-        return message_size(*parts)
+        return message_size((keys + 1, weight_bytes), (keys, tag), *self._value_parts(fresh))
 
     @property
     def _levels(self) -> int:

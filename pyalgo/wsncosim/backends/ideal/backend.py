@@ -11,9 +11,9 @@ from wsncosim import timing
 from wsncosim.arrays import Array
 from wsncosim.backends import base, rows
 from wsncosim.backends.base import Event, Slot
-from wsncosim.backends.ideal.air import Air, Flight
+from wsncosim.backends.ideal.channel import Channel, Message
 from wsncosim.backends.ideal.forwarding import Forwarder, Journey
-from wsncosim.backends.ideal.ledger import Ledger
+from wsncosim.backends.ideal.meters import Meters
 from wsncosim.backends.ideal.rounds import Rounds
 from wsncosim.labels import Fate, Purpose, Service
 from wsncosim.layouts import MODE_AWAIT_ARRIVAL, ROUTE_HEADER_BYTES
@@ -49,23 +49,23 @@ class IdealBackend(base.ScheduledBackend):
             + ["frames", "messages"] * full
             + ["receptions"] * scenario.traces.receptions
         )
-        self._ledger = Ledger(network.drawn, self.batteries, self.kills, self.stop_at, full)
+        self._all_meters = Meters(network.drawn, self.batteries, self.kills, self.stop_at, full)
         battery = network.supply.battery
         self._leak_w = battery.self_discharge_w if battery else 0.0
-        for account in self._ledger.accounts:
-            account.load_w = self._leak_w
-        self._accounts = self._ledger.accounts
+        self._meters = self._all_meters.by_node
+        for meter in self._meters:
+            meter.load_w = self._leak_w
         seed = int(generator(scenario.seed, Stream.LOSS).integers(2**63))
-        self._air = Air(network, self._ledger, self.cuts, broken, seed, keep)
-        self._rounds = Rounds(self._air, self._accounts, self.waits, network.powers_dbm)
-        self._forwarder = Forwarder(network, self._air, self._send_hop)
+        self._channel = Channel(network, self._all_meters, self.cuts, broken, seed, keep)
+        self._rounds = Rounds(self._channel, self._meters, self.waits, network.powers_dbm)
+        self._forwarder = Forwarder(network, self._channel, self._send_hop)
         #: The routed messages, by their present hops.
-        self._journeys: dict[Flight, Journey] = {}
-        self._agenda: list[tuple[int, int, Iterator[int]]] = []
+        self._journeys: dict[Message, Journey] = {}
+        self._pending: list[tuple[int, int, Iterator[int]]] = []
         self._order = itertools.count()
         self._numbers = itertools.count()
         self._modes = [base.OFF] * len(network)
-        self._queues: dict[int, deque[Flight]] = {}
+        self._queues: dict[int, deque[Message]] = {}
         #: When each sender's last interframe space ends.
         self._paused = [0] * len(network)
         self._reach: dict[tuple[int, bool], Graph] = {}
@@ -73,9 +73,9 @@ class IdealBackend(base.ScheduledBackend):
 
     def start(self) -> list[Event]:
         if self.network.radio.sleep == "never":
-            for account in self._accounts:
-                account.holds[_DATA], account.ready = 1, 0
-                account.relabel()
+            for meter in self._meters:
+                meter.holds[_DATA], meter.ready = 1, 0
+                meter.relabel()
         return self.advance(0)
 
     def parents(self) -> None:
@@ -94,23 +94,25 @@ class IdealBackend(base.ScheduledBackend):
         power_dbm: int,
         port: int,
     ) -> int:
-        flight = self._compose(Service.DIRECT, node, addressee, payload, frames, scalars, power_dbm)
-        flight.port = port
-        self._enqueue(flight)
-        return flight.number
+        message = self._compose(
+            Service.DIRECT, node, addressee, payload, frames, scalars, power_dbm
+        )
+        message.port = port
+        self._enqueue(message)
+        return message.number
 
     def route(
         self, node: int, to: int, payload: bytes, frames: int, scalars: int, port: int
     ) -> int:
-        number, phase = next(self._numbers), self._accounts[node].phase
+        number, phase = next(self._numbers), self._meters[node].phase
         payload = bytes(ROUTE_HEADER_BYTES) + payload
         journey = Journey(number, self.now, node, to, port, payload, frames, scalars, phase)
         self._forwarder.forward(journey, node, node, self.now)
         return number
 
     def _send_hop(self, node: int, addressee: int, journey: Journey) -> None:
-        message = journey.payload, journey.frames, journey.scalars
-        hop = self._compose(Service.ROUTE, node, addressee, *message, self.network.powers_dbm[node])
+        fields = journey.payload, journey.frames, journey.scalars
+        hop = self._compose(Service.ROUTE, node, addressee, *fields, self.network.powers_dbm[node])
         hop.phase = journey.phase
         self._journeys[hop] = journey
         self._enqueue(hop)
@@ -124,26 +126,26 @@ class IdealBackend(base.ScheduledBackend):
         frames: int,
         scalars: int,
         power_dbm: int,
-    ) -> Flight:
+    ) -> Message:
         addressees = self.network.neighbors[node] if addressee == rows.BROADCAST else (addressee,)
-        message = payload, frames, scalars, self._accounts[node].phase, power_dbm, self.now
-        return Flight(next(self._numbers), service, node, addressee, addressees, *message)
+        fields = payload, frames, scalars, self._meters[node].phase, power_dbm, self.now
+        return Message(next(self._numbers), service, node, addressee, addressees, *fields)
 
-    def _enqueue(self, flight: Flight) -> None:
-        node, addressee, addressees = flight.sender, flight.addressee, flight.addressees
-        broadcast, power_dbm = addressee == rows.BROADCAST, flight.power_dbm
+    def _enqueue(self, message: Message) -> None:
+        node, addressee, addressees = message.sender, message.addressee, message.addressees
+        broadcast, power_dbm = addressee == rows.BROADCAST, message.power_dbm
         reached = self._reached_at(power_dbm, power_dbm >= self.network.powers_dbm[node])[node]
         if broadcast and reached != addressees:
-            flight.listeners = reached
+            message.listeners = reached
         elif not broadcast and addressee not in reached:
-            flight.listeners = ()
-        self._air.in_transit[flight] = None
+            message.listeners = ()
+        self._channel.in_transit[message] = None
         queue = self._queues.setdefault(node, deque())
         if len(queue) >= self.network.radio.queue_messages:
-            self._air.drop(flight, Fate.QUEUE_FULL, self.now)
-            self._retire(flight, False)
+            self._channel.drop(message, Fate.QUEUE_FULL, self.now)
+            self._retire(message, False)
         else:
-            queue.append(flight)
+            queue.append(message)
             if len(queue) == 1:
                 self._schedule(self._empty_queue(node, queue))
 
@@ -151,32 +153,35 @@ class IdealBackend(base.ScheduledBackend):
         was_on, is_on = self._modes[node] & base.LISTEN, mode & base.LISTEN
         self._modes[node] = mode
         if is_on and not was_on:
-            self._accounts[node].hold(self.now, _DATA)
+            self._meters[node].hold(self.now, _DATA)
         elif was_on and not is_on:
-            self._accounts[node].release(self.now, _DATA)
+            self._meters[node].release(self.now, _DATA)
 
     def set_phase(self, node: int, phase: int) -> None:
-        account = self._accounts[node]
-        account.book(self.now)
-        account.phase = phase
-        account.relabel()
+        meter = self._meters[node]
+        meter.book(self.now)
+        meter.phase = phase
+        meter.relabel()
 
     def energy_j(self, node: int) -> float:
-        self._accounts[node].book(self.now)
-        return self._accounts[node].energy_j()
+        self._meters[node].book(self.now)
+        return self._meters[node].energy_j(self.now)
+
+    def network_energy_j(self) -> float:
+        return sum(meter.energy_j(self.now) for meter in self._meters[: len(self.network)])
 
     def energy_left_j(self, node: int) -> float:
-        self._accounts[node].book(self.now)
-        return self._accounts[node].battery_j
+        self._meters[node].book(self.now)
+        return self._meters[node].battery_j
 
     def set_load(self, node: int, current_a: float) -> None:
-        account = self._accounts[node]
-        account.book(self.now)
-        account.load_w = self._leak_w + current_a * self.network.profile.voltage_v
-        self._ledger.note_load(account)
+        meter = self._meters[node]
+        meter.book(self.now)
+        meter.load_w = self._leak_w + current_a * self.network.profile.voltage_v
+        self._all_meters.note_load(meter)
 
     def traffic(self) -> Array:
-        return self._air.traffic()
+        return self._channel.traffic()
 
     def busy(self) -> bool:
         return bool(self._queues)
@@ -190,14 +195,14 @@ class IdealBackend(base.ScheduledBackend):
     def drain(self) -> list[Event]:
         events = self._run(self.now, watchful=False)
         while self._queues and not self.halted:
-            events += self._run(self._agenda[0][0], watchful=False)
+            events += self._run(self._pending[0][0], watchful=False)
         return events
 
     def begin_slot(self, slot: Slot) -> list[Event]:
         now, powers_dbm = self.now, self.network.powers_dbm
         for sender, receivers, payload, frames, scalars, window, offsets in slot.transfers:
             starts = [now + offset for offset in offsets]
-            flight = Flight(
+            message = Message(
                 next(self._numbers) if frames else rows.NO_MESSAGE,
                 slot.service,
                 sender,
@@ -206,40 +211,40 @@ class IdealBackend(base.ScheduledBackend):
                 payload,
                 frames,
                 scalars,
-                self._accounts[sender].phase,
+                self._meters[sender].phase,
                 powers_dbm[sender],
                 starts[0],
             )
             if frames:
-                self._air.in_transit[flight] = None
-            self._schedule(self._rounds.run(flight, starts, window, slot.silent_rounds))
+                self._channel.in_transit[message] = None
+            self._schedule(self._rounds.run(message, starts, window, slot.silent_rounds))
         return []
 
     def end_slot(self) -> list[Event]:
         events: list[Event] = []
-        while self._agenda and not self.halted:
-            events += self._run(self._agenda[0][0], watchful=False)
+        while self._pending and not self.halted:
+            events += self._run(self._pending[0][0], watchful=False)
         return events
 
     def end_call(self) -> None:
         """There is no upkeep to resume."""
 
     def finish(self) -> rows.Totals:
-        end = max([self.now] + [account.cursor for account in self._accounts if account.alive])
-        for account in self._accounts:
-            account.book(end)
-        for flight in list(self._air.in_transit):
-            self._air.land(flight)
+        end = max([self.now] + [meter.cursor for meter in self._meters if meter.alive])
+        for meter in self._meters:
+            meter.book(end)
+        for message in list(self._channel.in_transit):
+            self._channel.finish(message)
         for hop, journey in self._journeys.items():
             self._forwarder.end(journey, hop.sender, Fate.OUT_OF_TIME)
         self._hand_over()
-        deaths = [(account.node, account.limit) for account in self._ledger.deaths]
-        totals = self._ledger.times(), self._air.traffic(), self._air.links()
-        charges = np.array([(0, 0, account.battery_j) for account in self._accounts[:-1]])
+        deaths = [(meter.node, meter.limit) for meter in self._all_meters.deaths]
+        totals = self._all_meters.times(), self._channel.traffic(), self._channel.links()
+        charges = np.array([(0, 0, meter.battery_j) for meter in self._meters[:-1]])
         return rows.Totals(0, end, *totals, deaths, charges=charges)
 
     def close(self) -> None:
-        self._agenda.clear()
+        self._pending.clear()
 
     def _reached_at(self, power_dbm: int, full: bool) -> Graph:
         """Return who hears whom: all in reach and, at a node's ``full`` power, its links."""
@@ -253,61 +258,61 @@ class IdealBackend(base.ScheduledBackend):
 
     def _schedule(self, process: Iterator[int]) -> None:
         if (at := next(process, None)) is not None:
-            heapq.heappush(self._agenda, (at, next(self._order), process))
+            heapq.heappush(self._pending, (at, next(self._order), process))
 
-    def _empty_queue(self, node: int, queue: deque[Flight]) -> Iterator[int]:
-        account, air = self._accounts[node], self._air
-        account.hold(self.now, _DATA)
+    def _empty_queue(self, node: int, queue: deque[Message]) -> Iterator[int]:
+        meter, channel = self._meters[node], self._channel
+        meter.hold(self.now, _DATA)
         while queue:
-            flight, through = queue[0], True
-            for index in range(flight.frames):
-                now = max(self.now, account.ready, self._paused[node])
-                now, through = yield from air.frame(flight, index, now)
+            message, through = queue[0], True
+            for index in range(message.frames):
+                now = max(self.now, meter.ready, self._paused[node])
+                now, through = yield from channel.frame(message, index, now)
                 if not through:
                     break
-                if index + 1 < flight.frames or len(queue) > 1:
-                    air.pause(flight, index, now)
-                self._paused[node] = now + timing.interframe_space(flight.size(index))
-            self._retire(flight, through)
+                if index + 1 < message.frames or len(queue) > 1:
+                    channel.pause(message, index, now)
+                self._paused[node] = now + timing.interframe_space(message.size(index))
+            self._retire(message, through)
             # An agent that awaits the outcome can queue its next message before the radio sleeps.
             yield self.now
             queue.popleft()
         del self._queues[node]
-        account.release(self.now, _DATA)
+        meter.release(self.now, _DATA)
 
-    def _retire(self, flight: Flight, through: bool) -> None:
-        self._air.land(flight)
-        if journey := self._journeys.pop(flight, None):
+    def _retire(self, message: Message, through: bool) -> None:
+        self._channel.finish(message)
+        if journey := self._journeys.pop(message, None):
             self._forwarder.after_hop(
-                journey, flight, self._accounts[flight.sender].alive, self.now
+                journey, message, self._meters[message.sender].alive, self.now
             )
         else:
             outcome = base.SENT if through else base.FAILED
-            self._air.events.append((outcome, flight.sender, flight.number, ()))
+            self._channel.events.append((outcome, message.sender, message.number, ()))
 
     def _run(self, until: int, *, watchful: bool) -> list[Event]:
-        """Work through the agenda up to ``until``; if ``watchful``, only up to an awaited event."""
-        agenda, ledger, events = self._agenda, self._ledger, self._air.events
+        """Take the pending steps up to ``until``; if ``watchful``, only up to an awaited event."""
+        pending, meters, events = self._pending, self._all_meters, self._channel.events
         until = min(until, self.stop_at)
         while not self.halted:
             if watchful and len(events) > self._examined and self._awaited():
                 break
-            due = agenda[0][0] if agenda and agenda[0][0] <= until else None
+            due = pending[0][0] if pending and pending[0][0] <= until else None
             target = until if due is None else due
-            if target >= ledger.safe_until and not ledger.deaths:
-                end, account = ledger.next_death(self.now)
-                if account is not None and end <= target and end < self.stop_at:
-                    account.book(end + 1)
-            if ledger.deaths:
-                self._bury()
+            if target >= meters.safe_until and not meters.deaths:
+                end, meter = meters.next_death(self.now)
+                if meter is not None and end <= target and end < self.stop_at:
+                    meter.book(end + 1)
+            if meters.deaths:
+                self._report_deaths()
             elif due is None:
                 self.now = max(self.now, until)
                 self.halted = self.now >= self.stop_at
                 break
             else:
                 self.now = max(self.now, due)
-                self._schedule(heapq.heappop(agenda)[2])
-        if len(ledger.intervals or ()) // 4 + len(self._air.kept["journeys"]) > rows.CHUNK_ROWS:
+                self._schedule(heapq.heappop(pending)[2])
+        if len(meters.intervals or ()) // 4 + len(self._channel.kept["journeys"]) > rows.CHUNK_ROWS:
             self._hand_over()
         happened = events[:]
         events.clear()
@@ -315,7 +320,7 @@ class IdealBackend(base.ScheduledBackend):
         return happened
 
     def _awaited(self) -> bool:
-        events, modes = self._air.events, self._modes
+        events, modes = self._channel.events, self._modes
         fresh, self._examined = events[self._examined :], len(events)
         return any(
             any(modes[receiver] & MODE_AWAIT_ARRIVAL for receiver, _ in arrivals)
@@ -325,17 +330,17 @@ class IdealBackend(base.ScheduledBackend):
             for kind, node, _, arrivals in fresh
         )
 
-    def _bury(self) -> None:
-        for account in self._ledger.deaths:
-            self._air.events.append((base.DIED, account.node, account.limit, ()))
-            self.now = max(self.now, account.limit)
-            if self.scenario.stop.first_death and not self.is_scripted(account.node, account.limit):
+    def _report_deaths(self) -> None:
+        for meter in self._all_meters.deaths:
+            self._channel.events.append((base.DIED, meter.node, meter.limit, ()))
+            self.now = max(self.now, meter.limit)
+            if self.scenario.stop.first_death and not self.is_scripted(meter.node, meter.limit):
                 self.halted = True
-        self._ledger.deaths.clear()
+        self._all_meters.deaths.clear()
 
     def _hand_over(self) -> None:
-        if self._ledger.intervals is not None:
-            self.record("intervals", self._ledger.take_intervals())
-        for name, kept in self._air.kept.items():
+        if self._all_meters.intervals is not None:
+            self.record("intervals", self._all_meters.take_intervals())
+        for name, kept in self._channel.kept.items():
             self.record(name, np.array(kept, dtype=rows.STREAMS[name]))
             kept.clear()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from wsncosim.backends import base
-from wsncosim.backends.ideal.air import Air, Flight
+from wsncosim.backends.ideal.channel import Channel, Message
 from wsncosim.labels import Fate, Service
 from wsncosim.layouts import NO_ROUTE, ROUTE_HEADER_BYTES
 from wsncosim.topology.network import Network
@@ -30,9 +30,9 @@ class Forwarder:
     """``send`` queues a journey's next hop from one node to another."""
 
     def __init__(
-        self, network: Network, air: Air, send: Callable[[int, int, Journey], None]
+        self, network: Network, channel: Channel, send: Callable[[int, int, Journey], None]
     ) -> None:
-        self._network, self._air, self._send = network, air, send
+        self._network, self._channel, self._send = network, channel, send
         self.parents: Sequence[int] = ()
 
     def forward(self, journey: Journey, node: int, sender: int, now: int) -> None:
@@ -50,7 +50,7 @@ class Forwarder:
                 journey.hops,
                 journey.payload[ROUTE_HEADER_BYTES:],
             )
-            self._air.events.append((base.DELIVERED, sender, details, [(node, rssi_dbm)]))
+            self._channel.events.append((base.DELIVERED, sender, details, [(node, rssi_dbm)]))
             self.end(journey, node, Fate.DELIVERED, now - journey.time)
             return
         below = journey.destination
@@ -61,11 +61,11 @@ class Forwarder:
         else:
             self._send(node, following, journey)
 
-    def after_hop(self, journey: Journey, hop: Flight, alive: bool, now: int) -> None:
+    def after_hop(self, journey: Journey, hop: Message, alive: bool, now: int) -> None:
         """Go on when a hop has ended, at a sender that may no longer be ``alive``."""
         if hop.reached:
             if not journey.hops:
-                self._air.events.append((base.SENT, journey.origin, journey.number, ()))
+                self._channel.events.append((base.SENT, journey.origin, journey.number, ()))
             journey.hops, journey.failures = journey.hops + 1, 0
             self.forward(journey, hop.addressee, hop.sender, now)
         elif not alive:
@@ -78,7 +78,7 @@ class Forwarder:
             self.forward(journey, hop.sender, hop.sender, now)
         else:
             if hop.failure == Fate.ASLEEP:
-                self._air.events.append((base.UNHEARD, hop.addressee, hop.sender, ()))
+                self._channel.events.append((base.UNHEARD, hop.addressee, hop.sender, ()))
             self.end(
                 journey, hop.addressee if hop.failure == Fate.DEAD else hop.sender, hop.failure
             )
@@ -87,9 +87,9 @@ class Forwarder:
         origin, phase = journey.origin, journey.phase
         if not journey.hops:
             outcome = base.SENT if latency >= 0 else base.FAILED
-            self._air.events.append((outcome, origin, journey.number, ()))
-        self._air.count_journey(origin, phase, latency >= 0)
-        self._air.kept["journeys"].append(
+            self._channel.events.append((outcome, origin, journey.number, ()))
+        self._channel.count_journey(origin, phase, latency >= 0)
+        self._channel.kept["journeys"].append(
             (
                 journey.time,
                 latency,

@@ -5,8 +5,8 @@ from collections.abc import Generator, Iterable, Sequence
 from wsncosim import timing
 from wsncosim.backends import rows
 from wsncosim.backends.base import REQUEST_WINDOW, Waits
-from wsncosim.backends.ideal.air import Air, Flight
-from wsncosim.backends.ideal.ledger import Account
+from wsncosim.backends.ideal.channel import Channel, Message
+from wsncosim.backends.ideal.meters import Meter
 from wsncosim.labels import Kind, Purpose
 
 _FIRST, _RETRY = int(Purpose.DATA), int(Purpose.RETRY)
@@ -18,119 +18,119 @@ class Rounds:
     """Runs transfers as the module's link layer does. Methods yield the instants to go on at."""
 
     def __init__(
-        self, air: Air, accounts: Sequence[Account], waits: Waits, powers_dbm: Sequence[int]
+        self, channel: Channel, meters: Sequence[Meter], waits: Waits, powers_dbm: Sequence[int]
     ) -> None:
         self._powers_dbm = powers_dbm
-        self._air = air
-        self._accounts = accounts
+        self._channel = channel
+        self._meters = meters
         self._waits = waits
 
     def run(
-        self, flight: Flight, starts: Sequence[int], window: int, silent_rounds: int
+        self, message: Message, starts: Sequence[int], window: int, silent_rounds: int
     ) -> Generator[int, None, None]:
-        """Carry a message, or the silence of a flight without frames, through its rounds."""
-        waits, accounts = self._waits, self._accounts
-        broadcast = flight.addressee == rows.BROADCAST
-        pending = list(range(flight.frames))
-        listeners = list(flight.addressees)
+        """Carry a message, or the silence of a message without frames, through its rounds."""
+        waits, meters = self._waits, self._meters
+        broadcast = message.addressee == rows.BROADCAST
+        pending = list(range(message.frames))
+        listeners = list(message.addressees)
         asked = False
         for number, start in enumerate(starts):
             purpose = _RETRY if number else _FIRST
             if number:
-                repeats = self._air.lossy and flight.exhausted and not broadcast
-                flight.exhausted = False
+                repeats = self._channel.lossy and message.exhausted and not broadcast
+                message.exhausted = False
                 listeners = [
                     node
                     for node in listeners
                     if (
                         repeats
-                        if flight.is_at(node)
-                        else number <= silent_rounds or node in flight.alerted
+                        if message.is_at(node)
+                        else number <= silent_rounds or node in message.alerted
                     )
                 ]
                 attends = (
-                    broadcast and flight.frames > 0 and (asked or number <= max(silent_rounds, 1))
+                    broadcast and message.frames > 0 and (asked or number <= max(silent_rounds, 1))
                 )
                 if not (listeners or pending or attends):
                     break
-                if broadcast and flight.frames:
+                if broadcast and message.frames:
                     yield start - REQUEST_WINDOW - waits.wake
-                    pending, asked = yield from self._ask(flight, listeners, attends, start)
+                    pending, asked = yield from self._ask(message, listeners, attends, start)
 
             yield start - waits.guard - waits.wake
             for node in listeners:
-                accounts[node].hold(start - waits.guard - waits.wake, purpose)
-            flight.vigils = dict.fromkeys(listeners, purpose)
+                meters[node].hold(start - waits.guard - waits.wake, purpose)
+            message.listening = dict.fromkeys(listeners, purpose)
             now, last = start, -1
             if pending:
-                now, last = yield from self._burst(flight, pending, start, start + window, purpose)
-            for node, reason in flight.vigils.items():
-                if now == start or node not in flight.alerted:
+                now, last = yield from self._burst(message, pending, start, start + window, purpose)
+            for node, reason in message.listening.items():
+                if now == start or node not in message.alerted:
                     until = start + waits.first_frame
-                elif broadcast and last in flight.held[node]:
+                elif broadcast and last in message.held[node]:
                     until = now
-                elif flight.is_at(node):
+                elif message.is_at(node):
                     until = now - timing.TURNAROUND - timing.ACK + waits.repeat
                 else:
                     until = min(now + waits.silence, start + window)
-                accounts[node].release(until, reason)
-            flight.vigils = {}
-        if flight.frames:
-            self._air.land(flight)
+                meters[node].release(until, reason)
+            message.listening = {}
+        if message.frames:
+            self._channel.finish(message)
 
     def _burst(
-        self, flight: Flight, pending: list[int], now: int, deadline: int, purpose: int
+        self, message: Message, pending: list[int], now: int, deadline: int, purpose: int
     ) -> Generator[int, None, tuple[int, int]]:
         """Send frames and strike those that got through. Return the time and the last frame."""
-        sender = self._accounts[flight.sender]
+        sender = self._meters[message.sender]
         sender.hold(now - self._waits.wake, purpose)
         done, failures, answered, index = 0, 0, False, pending[0]
         while done < len(pending) and now < deadline and sender.alive:
             index = pending[done]
-            now, through = yield from self._air.frame(flight, index, now)
+            now, through = yield from self._channel.frame(message, index, now)
             if through:
                 done, failures, answered = done + 1, 0, True
                 if done < len(pending):
-                    now = self._air.pause(flight, index, now)
+                    now = self._channel.pause(message, index, now)
                 continue
             failures += 1
-            if not answered or failures == _MAX_FAILURES or index == flight.frames - 1:
+            if not answered or failures == _MAX_FAILURES or index == message.frames - 1:
                 break
         del pending[:done]
         sender.release(now, purpose)
         return now, index
 
     def _ask(
-        self, flight: Flight, askers: Iterable[int], attends: bool, start: int
+        self, message: Message, askers: Iterable[int], attends: bool, start: int
     ) -> Generator[int, None, tuple[list[int], bool]]:
         """Let receivers ask for frames. Return those wanted, and if the sender heard anyone."""
         waits, opens = self._waits, start - REQUEST_WINDOW
-        sender = self._accounts[flight.sender]
+        sender = self._meters[message.sender]
         if attends:
             sender.hold(opens - waits.wake, _RETRY)
         wanted: set[int] = set()
         heard = False
         for node in askers:
-            missing = sorted(set(range(flight.frames)) - flight.held[node])
-            request = Flight(
-                flight.number,
-                flight.service,
+            missing = sorted(set(range(message.frames)) - message.held[node])
+            request = Message(
+                message.number,
+                message.service,
                 node,
-                flight.sender,
-                (flight.sender,),
-                _request(flight.held[node], missing[0]),
+                message.sender,
+                (message.sender,),
+                _request(message.held[node], missing[0]),
                 1,
                 0,
-                flight.phase,
+                message.phase,
                 self._powers_dbm[node],
                 opens,
             )
             request.kind = Kind.REQUEST
-            self._accounts[node].hold(opens - waits.wake, _RETRY)
-            end = _to_its_end(self._air.frame(request, 0, opens))
-            self._accounts[node].release(end, _RETRY)
+            self._meters[node].hold(opens - waits.wake, _RETRY)
+            end = _to_its_end(self._channel.frame(request, 0, opens))
+            self._meters[node].release(end, _RETRY)
             heard = heard or bool(request.alerted)
-            if attends and request.held[flight.sender]:
+            if attends and request.held[message.sender]:
                 wanted.update(missing)
         yield opens
         if attends:

@@ -171,6 +171,9 @@ class Ns3Backend(base.ScheduledBackend, base.LocalBackend):
     def energy_j(self, node: int) -> float:
         return float(self._bridge.GetEnergyJ(node))
 
+    def network_energy_j(self) -> float:
+        return float(self._bridge.GetNetworkEnergyJ(len(self.network)))
+
     def set_load(self, node: int, current_a: float) -> None:
         self._bridge.SetLoadA(node, current_a)
 

@@ -3,20 +3,24 @@
 import math
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 
 from wsncosim.analysis.wording import counted, number, percent
 from wsncosim.data.datasets import DATASETS, data_home, locate
-from wsncosim.errors import InputError, suggest
+from wsncosim.errors import AgentError, InputError, suggest
 from wsncosim.plots import style
 from wsncosim.report import page
 from wsncosim.studies import grid, statistics
-from wsncosim.studies.context import Context
 from wsncosim.studies.hardware.cases import CASES, Case
-from wsncosim.studies.pool import LocalPool
+from wsncosim.studies.pickling import pack
+from wsncosim.studies.pool import LocalPool, completed
+from wsncosim.studies.progress import progress_bar
+from wsncosim.studies.worker import Failure
 from wsncosim.traces.files import whole_file
 from wsncosim.traces.folder import REPORT
 
@@ -49,8 +53,14 @@ def validate(
     listed = grid.seed_list(seeds, 1, len(cases))
     target = out and page.checked_target(Path(out, REPORT))
     runs = [(each, seed) for each in cases for seed in listed]
-    with closing(LocalPool(jobs)) as pool:
-        results = Context(Path(), False, pool).map(lambda run: run[0].simulate(run[1]), runs)
+    calls = enumerate(pack(partial(each.simulate, seed)) for each, seed in runs)
+    results: list[Any] = [None] * len(runs)
+    with closing(LocalPool(jobs)) as pool, progress_bar("Cases", len(runs)) as advance:
+        for row, result in completed(pool, calls):
+            if isinstance(result, Failure):
+                raise AgentError(f"{runs[row][0].name}: {result.reason}\n{result.traceback}")
+            results[row] = result
+            advance(False)
     rows = [
         {"case": each.name, "figure": name, "value": result.get(name), **figure._asdict()}
         for (each, _), result in zip(runs, results, strict=True)

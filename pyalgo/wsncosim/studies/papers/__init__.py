@@ -5,7 +5,7 @@ the paper's title, and a function ``reproduce`` that takes a ``studies.context.C
 
     '''Raw collection under loss.'''
 
-    def busiest(run: Run) -> dict[str, Any]:  # in a worker: numbers, arrays or small tables
+    def busiest(run: Run) -> dict[str, Any]:  # numbers, arrays or small tables
         return {"peak": run.nodes.packets.max()}
 
     def reproduce(ctx: Context) -> None:
@@ -13,7 +13,7 @@ the paper's title, and a function ``reproduce`` that takes a ``studies.context.C
         rows = ctx.runs(
             "collect",
             {"radio.backend": ["ideal", "ns3"], "radio.loss": [0.0, 0.3]},
-            seeds=ctx.pick(quick=3, full=30),
+            seeds=ctx.seeds(quick=3, full=30),
             overrides={"algorithm.epochs": 10},
             extract=busiest,
         )  # a row for each run: the varied keys, seed, the metrics, and peak
@@ -30,9 +30,9 @@ the paper's title, and a function ``reproduce`` that takes a ``studies.context.C
             show="{:.1%}",
         )
 
-``ctx.map(function, ...)`` runs plain functions on all cores, ``ctx.table`` and ``ctx.note`` add
-to the page, and ``ctx.full`` is the mode. ``Context`` has the details. ``plot_means`` is in
-``studies.figures``; ``means`` and ``differences``, with 95% intervals, in ``studies.statistics``.
+``ctx.table`` and ``ctx.note`` add to the page, and ``ctx.full`` is the mode.
+``Context`` has the details. ``plot_means`` is in ``studies.figures``; ``means`` and
+``differences``, with 95% intervals, in ``studies.statistics``.
 
 The command prints the claims, and writes them as ``claims.md`` and ``claims.json`` beside
 ``figures/``, ``tables/`` and ``report.html``. To try one experiment alone::

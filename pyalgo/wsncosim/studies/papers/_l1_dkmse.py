@@ -12,6 +12,7 @@ from wsncosim.plots.style import BLUE, ORANGE, plain_ticks
 from wsncosim.studies.context import Context
 from wsncosim.traces.run import Run
 
+ALL, SAMPLE = BASELINES = "Collect all", "Collect 20 a node"
 #: Each method's ``[algorithm]`` table. The scenario's own algorithm is L1-DKMSE.
 METHODS: dict[str, dict[str, Any]] = {
     "Local": {"name": "l1-local"},
@@ -25,6 +26,10 @@ METHODS: dict[str, dict[str, Any]] = {
     "L1-DKMSE": {},
     "L1-DKMSE, 16 rounds": {"rounds": 16},
     "L1-DKMSE, improved": {"variant": "improved"},
+    "L1-DKMSE, sent once": {"send_once": True},
+    "Newton": {"name": "newton"},
+    ALL: {"name": "collect-classify"},
+    SAMPLE: {"name": "collect-classify", "bits": 4, "per_node": 20},
     "PP": {"name": "l1-dkmse-pp"},
     "PP, consensus": {"name": "l1-dkmse-pp", "averaging": "consensus"},
     "PP, improved": {"name": "l1-dkmse-pp", "variant": "improved"},
@@ -38,7 +43,8 @@ _LABELS = {
     "sparse_rate": "sparse rate",
     "scalars": "scalars sent",
     "rounds": "rounds",
-    "joules": "network energy (J)",
+    "joules": "awake energy (J)",
+    "task_energy_j": "all energy (J)",
 }
 
 #: Takes a method's name and a metric, and returns the metric's mean on each data set.
@@ -50,7 +56,7 @@ def axis(methods: Sequence[str]) -> dict[str, dict[str, Any]]:
 
 
 def progress(run: Run) -> dict[str, Any]:
-    return {"progress": run.table("progress")}
+    return {"progress": run.table("progress")} if "progress" in run.tables else {}
 
 
 def installed(ctx: Context, names: Sequence[str]) -> list[str]:
@@ -74,9 +80,14 @@ class Comparison:
         self._ctx, self._methods, self._sets = ctx, list(methods), list(sets)
         vary: dict[str, Any] = {"data.name": sets, "method": axis(methods)}
         rows = ctx.runs("l1-dkmse", vary | {"radio.backend": BACKENDS}, seeds=seeds)
-        rows["joules"] = rows["energy_j"] - rows["setup_energy_j"]
+        rows["joules"] = rows["awake_energy_j"]
         self._means = rows.groupby(["radio.backend", "method", "data.name"])[list(_LABELS)].mean()
-        ctx.note(f"Means of {seeds} run{'s' * (seeds > 1)} on 30 nodes; joules are without set-up.")
+        ctx.note(f"Means of {seeds} run{'s' * (seeds > 1)} on 30 nodes.")
+        ctx.note(
+            "Joules are those of the methods' own traffic; task_energy_j adds sleep and upkeep. "
+            "The centralised methods and collection leave their model at the sink, and the others "
+            "at every node."
+        )
 
     def mean(self, backend: str, method: str, metric: str) -> Any:
         means: Any = self._means[metric]
@@ -132,6 +143,19 @@ class Comparison:
             roughly=roughly and (lambda *numbers: np.all(roughly(np.array(numbers)))),
             show=show,
         )
+
+    def against_collection(self, on: str, method: str) -> None:
+        """Claim that a method beats the collect baselines, which are packed and tuned like ours."""
+        for baseline in BASELINES:
+            self.claim(
+                f"Ours, {on}: fewer joules than '{baseline}' (ratio, below 1)",
+                None,
+                lambda means, ours, other=baseline: means(ours, "joules") / means(other, "joules"),  # type: ignore[misc]
+                method,
+                lambda ratio: ratio < 1,
+                show="{:.2f}",
+            )
+            self.gap(f"Ours, {on}: as accurate as '{baseline}'", method, baseline, None, 1.5)
 
     def saving(self, text: str, method: str, metric: str, paper: Mapping[str, Any]) -> None:
         """Claim the paper's savings over other methods: to 10 points, or roughly to 20."""

@@ -8,11 +8,12 @@ from wsncosim.algorithms.sparse_kernel.testbed import CLAIMED_SAVING, MARGIN
 from wsncosim.plots.style import BLACK, BLUE, COLORS, GREY, ORANGE, plain_ticks
 from wsncosim.studies.context import Context
 from wsncosim.studies.papers import _l1_dkmse as shared
-from wsncosim.studies.papers._l1_dkmse import BACKENDS, Comparison
+from wsncosim.studies.papers._l1_dkmse import BACKENDS, BASELINES, Comparison
 from wsncosim.traces.run import Run
 
 OURS, DKLS = "L1-DKMSE", "DKLS, no queries"
 METHODS = ["Local", "L1-CKMSE", "CSVM", DKLS, "DPSVM", "NDSVM-1", OURS, "L1-DKMSE, improved"]
+METHODS += ["L1-DKMSE, sent once", "Newton", *BASELINES]
 METRICS = ["accuracy", "sparse_rate", "scalars", "rounds", "joules"]
 #: Section 4.2: points of accuracy and share of keys below L1-CKMSE, and traffic saved over DKLS.
 UCI = {
@@ -39,7 +40,7 @@ def synthetic(ctx: Context) -> None:
     )
     fixed = "L1-DKMSE, 16 rounds"
     methods = [*METHODS[:3], "DKLS", *METHODS[3:6], "NDSVM-2", fixed, *METHODS[6:]]
-    runs = Comparison(ctx, methods, ["synthetic"], ctx.pick(2, 30))
+    runs = Comparison(ctx, methods, ["synthetic"], ctx.seeds(2, 30))
     runs.draw("synthetic", METRICS)
     runs.gap("Synthetic: as accurate as L1-CKMSE", OURS, "L1-CKMSE", "equal")
     runs.claim(
@@ -67,6 +68,7 @@ def synthetic(ctx: Context) -> None:
         lambda ratio: (ratio > 1) & (ratio <= 2),
         show="{:.2f}",
     )
+    runs.against_collection("synthetic", OURS)
 
 
 def uci(ctx: Context) -> None:
@@ -74,7 +76,7 @@ def uci(ctx: Context) -> None:
     if not (sets := shared.installed(ctx, list(UCI))):
         return
     methods = [*METHODS[:6], *ctx.pick([], ["NDSVM-2"]), *METHODS[6:]]
-    runs = Comparison(ctx, methods, sets, ctx.pick(1, 30))
+    runs = Comparison(ctx, methods, sets, ctx.seeds(1, 30))
     runs.draw("uci", METRICS)
     lost, keys, traffic = np.array([UCI[name] for name in sets]).T
     on = " / ".join(name.removesuffix("_default") for name in sets)
@@ -83,15 +85,11 @@ def uci(ctx: Context) -> None:
     runs.gap(f"{on}: as accurate as NDSVM-1", OURS, "NDSVM-1", "slightly better", 0)
     runs.saving(f"{on}: fewer keys than L1-CKMSE", OURS, "keys", {"L1-CKMSE": keys})
     runs.saving(f"{on}: fewer scalars than DKLS", OURS, "scalars", {DKLS: traffic})
-    _against_collection(runs, on, "scalars", "significantly")
-    _against_collection(runs, on, "joules", "implied")
-
-
-def _against_collection(runs: Comparison, on: str, metric: str, paper: str) -> None:
+    runs.against_collection(on, OURS)
     runs.claim(
-        f"{on}: fewer {metric} than collecting all data (saving, at least 20%)",
-        paper,
-        lambda means, ours: 1 - means(ours, metric) / means("L1-CKMSE", metric),
+        f"{on}: fewer scalars than collecting all data (saving, at least 20%)",
+        "significantly",
+        lambda means, ours: 1 - means(ours, "scalars") / means("L1-CKMSE", "scalars"),
         OURS,
         lambda saved: saved >= 0.2,
         lambda saved: saved > 0,
@@ -128,10 +126,11 @@ def testbed(ctx: Context) -> None:
 def accuracy_against_energy(ctx: Context) -> None:
     ctx.section("Accuracy against energy")
     methods = ["L1-CKMSE", "CSVM", "DKLS", "DPSVM", "NDSVM-1", "PP", OURS, "L1-DKMSE, improved"]
+    points = {"Newton": "X", **dict(zip(BASELINES, "1+", strict=True))}
     sets, skews = ["synthetic", *shared.installed(ctx, ["magic"])], {0.0: "even", 0.9: "skewed"}
     vary: dict[str, Any] = {"data.name": sets, "data.skew": list(skews)}
-    vary["method"] = shared.axis([*methods, "Local"])
-    rows = ctx.runs("l1-dkmse", vary, seeds=ctx.pick(1, 30), extract=shared.progress)
+    vary["method"] = shared.axis([*methods, "Local", *points])
+    rows = ctx.runs("l1-dkmse", vary, seeds=ctx.seeds(1, 30), extract=shared.progress)
     caption = (
         "Mean accuracy of the nodes against the network's energy on ns-3, round by round; the "
         "marker is the end. With skewed classes, 95% of a node's examples are of one class."
@@ -146,12 +145,15 @@ def accuracy_against_energy(ctx: Context) -> None:
                 curve = shared.mean_progress(panel[panel["method"] == method])
                 style: dict[str, Any] = {"color": color, "marker": marker, "markersize": 6}
                 ax.plot(curve["energy_j"], curve["accuracy"], markevery=[-1], label=method, **style)
+            for method, marker in points.items():
+                end = panel.loc[panel["method"] == method, ["task_energy_j", "accuracy"]].mean()
+                ax.plot(*end, marker, color=BLACK, markersize=8, label=method)
             ax.set(xscale="log", xlabel="network energy (J)", ylabel="accuracy")
             ax.set_title(f"{data_set}, {skews[skew]} classes")
             plain_ticks(ax.xaxis)
         axes[0].figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right upper")
-    rows["joules"] = rows["energy_j"] - rows["setup_energy_j"]
-    ends = rows.groupby(["data.name", "data.skew", "method"])[["accuracy", "joules"]].mean()
+    shown = ["accuracy", "awake_energy_j", "task_energy_j"]
+    ends = rows.groupby(["data.name", "data.skew", "method"])[shown].mean()
     ctx.table("accuracy_energy", "Where the curves end.", ends)
 
 
@@ -160,7 +162,7 @@ def printed_loss(ctx: Context) -> None:
     rows = ctx.runs(
         "l1-dkmse",
         {"algorithm.printed_loss": [False, True]},
-        seeds=ctx.pick(2, 30),
+        seeds=ctx.seeds(2, 30),
         overrides={"radio.backend": "ideal", "algorithm.rounds": 50},
         extract=shared.progress,
     )

@@ -8,7 +8,7 @@ from wsncosim.studies.papers._l1_dkmse import Comparison
 
 DKLS = "DKLS, no queries"
 OTHERS = ["CSVM", "L1-CKMSE", DKLS, "DPSVM"]
-METHODS = [*OTHERS, "PP", "PP, consensus", "PP, improved"]
+METHODS = [*OTHERS, "PP", "PP, consensus", "PP, improved", *shared.BASELINES]
 METRICS = ["accuracy", "sparse_rate", "scalars", "joules"]
 AVERAGING = {"PP": "averaged over the tree", "PP, consensus": "averaged by consensus"}
 
@@ -24,7 +24,7 @@ def synthetic(ctx: Context) -> None:
         "PP averages over the tree unless consensus is stated. DKLS stands in for the paper's "
         "AP-DKMSE. The improved column is on ns-3."
     )
-    runs = Comparison(ctx, METHODS, ["synthetic"], ctx.pick(3, 30))
+    runs = Comparison(ctx, METHODS, ["synthetic"], ctx.seeds(3, 30))
     runs.draw("synthetic", METRICS)
     _quality(runs, "Synthetic")
     saved = dict(zip(OTHERS, (0.3794, 0.3238, 0.6941, -0.1257), strict=True))
@@ -38,7 +38,7 @@ def waveforms(ctx: Context) -> None:
     if not (sets := shared.installed(ctx, ["waveform", "waveform_noise"])):
         return
     ctx.note("The paper's table of parameters was not available. Ours are untuned: see the docs.")
-    runs = Comparison(ctx, METHODS, sets, ctx.pick(1, 30))
+    runs = Comparison(ctx, METHODS, sets, ctx.seeds(1, 30))
     runs.draw("waveforms", METRICS)
     _quality(runs, on := " / ".join(sets))
     for method, how in AVERAGING.items():
@@ -56,6 +56,7 @@ def waveforms(ctx: Context) -> None:
 
 
 def _quality(runs: Comparison, on: str) -> None:
+    runs.against_collection(on, "PP")
     runs.gap(f"{on}: as accurate as L1-CKMSE", "PP", "L1-CKMSE", "equal")
     runs.claim(
         f"{on}: more keys than L1-CKMSE (ratio, above 1)",

@@ -7,7 +7,6 @@ import pandas as pd
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
-import wsncosim
 from wsncosim.algorithms.pca.maths import eigenpairs, retained_variance
 from wsncosim.studies.context import Context
 from wsncosim.studies.papers import _pca_distributed, _pca_improved
@@ -46,7 +45,7 @@ def reproduce(ctx: Context) -> None:
 
 def dataset(ctx: Context) -> None:
     ctx.section("The data")
-    run = wsncosim.run(SCENARIO, overrides=_CENTRALISED)
+    [run] = ctx.runs(SCENARIO, overrides=_CENTRALISED, extract=lambda run: {"run": run})["run"]
     rows, ids = readings(run), run.nodes["node"].tolist()
     correlations = pd.DataFrame(rows).corr().to_numpy()
     first, second = np.unravel_index(correlations.argmin(), correlations.shape)

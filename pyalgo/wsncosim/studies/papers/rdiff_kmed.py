@@ -25,9 +25,11 @@ METHODS: dict[str, Overrides] = {
     "DKM": {"algorithm.name": "dkm"},
     "DKM, 20": {"algorithm.name": "dkm", "algorithm.iterations": 20},
     "improved": {"algorithm.variant": "improved"},
+    "refit": {"algorithm.name": "refit"},
+    "collect all": {"algorithm.name": "collect-cluster"},
 }
 RDIFF, CE, EUCLIDEAN, SAMPLE = "RDiff, MAD", "CE, MAD", "RDiff, Euclidean", "RDiff, sample"
-HUBER, DKM, IMPROVED = "RDiff, Huber", "DKM", "improved"
+HUBER, DKM, IMPROVED, COLLECT = "RDiff, Huber", "DKM", "improved", "collect all"
 DATA: dict[str, Overrides] = {
     "Gaussian": {},
     "chi-square": {"data.outlier_kind": "chi-square"},
@@ -40,7 +42,7 @@ CAPTIONS = {
 }
 #: The methods that are also run on ns-3, by data and share of outliers.
 ON_NS3 = {
-    ("Gaussian", 0.0): (RDIFF, EUCLIDEAN, CE, DKM, IMPROVED),
+    ("Gaussian", 0.0): (RDIFF, EUCLIDEAN, CE, DKM, IMPROVED, "refit", COLLECT),
     ("Gaussian", 0.3): (RDIFF, SAMPLE),
     ("chi-square", 0.0): (RDIFF,),
     ("chi-square", 0.3): (RDIFF, SAMPLE),
@@ -53,7 +55,8 @@ JUMP = 2.0
 def reproduce(ctx: Context) -> None:
     ctx.note(
         "All data is generated. The paper gives its results as plots, which were not available, so "
-        "the thresholds of the claims are ours. The improved variant ran on the ideal network."
+        "the thresholds of the claims are ours. The improved variant ran on the ideal network. "
+        "Joules are those of the methods' own traffic."
     )
     _error_claims(ctx, _outliers(ctx), _on_ns3(ctx))
     _start(ctx)
@@ -68,7 +71,7 @@ def _methods(names: Iterable[str]) -> dict[str, Overrides]:
 
 
 def _seeds(ctx: Context, quick: int = 5) -> int:
-    return ctx.pick(quick, full=100)
+    return ctx.seeds(quick, full=100)
 
 
 def _plot(ctx: Context, name: str, caption: str, rows: pd.DataFrame, x: str, y: str) -> None:
@@ -90,22 +93,31 @@ def _outliers(ctx: Context) -> pd.DataFrame:
     shares = ctx.pick([0.0, 0.1, 0.3], [0.0, 0.1, 0.2, 0.3])
     methods = _methods(name for name in METHODS if ctx.full or name != "DKM, 20")
     vary = {"classes": DATA, "data.outliers": shares, "method": methods}
-    rows = ctx.runs(SCENARIO, vary, seeds=_seeds(ctx), overrides=IDEAL, extract=_first_centres)
+    rows = ctx.runs(SCENARIO, vary, seeds=_seeds(ctx), overrides=IDEAL)
     rows = rows.rename(columns={"data.outliers": "outliers"})
     for name, caption in CAPTIONS.items():
         part = rows[rows["classes"] == name]
         caption += " Bars are 95% intervals; DKM runs until it converges, or for 20 iterations."
         with ctx.figure(f"outliers-{name.lower()}", caption, rows=3, sharey=True) as axes:
-            for ax, family in zip(axes, ("RDiff", "CE", "DKM|improved"), strict=True):
+            for ax, family in zip(axes, ("RDiff", "CE", "DKM|improved|refit|collect"), strict=True):
                 shown = part[part["method"].str.match(family)]
                 plot_means(shown, "outliers", "error_rate", by="method", ax=ax)
     table = means(rows, ["classes", "outliers", "method"], ["error_rate"])
     ctx.table("errors", "Mean error rates with 95% intervals.", table.drop(columns="metric"))
-    starts = rows[rows["method"].isin([RDIFF, IMPROVED]) & (rows["classes"] != "chi-square")]
+    vary |= {"method": _methods([RDIFF, IMPROVED])}
+    vary["classes"] = {name: DATA[name] for name in ("Gaussian", "eight")}
+    starts = ctx.runs(
+        SCENARIO,
+        vary,
+        seeds=ctx.seeds(2, 30),
+        overrides=IDEAL,
+        extract=_first_centres,
+        records=True,
+    )
     ctx.table(
         "captured",
         "The share of nodes that start with a centre within 4 of the cluster of outliers.",
-        starts.pivot_table("captured", ["classes", "outliers"], "method"),
+        starts.pivot_table("captured", ["classes", "data.outliers"], "method"),
     )
     return rows
 
@@ -122,7 +134,7 @@ def _on_ns3(ctx: Context) -> pd.DataFrame:
         for (name, share), methods in ON_NS3.items()
     ]
     rows = pd.concat(parts, ignore_index=True)
-    shown = ["error_rate", "delivery", "scalars", "energy_j", "setup_energy_j"]
+    shown = ["error_rate", "delivery", "scalars", "awake_energy_j", "task_energy_j"]
     table = rows.groupby(["classes", "outliers", "method"], sort=False)[shown].mean()
     ctx.table("ns3", "The same seeds on ns-3, with the default radio settings.", table)
     return rows
@@ -133,8 +145,7 @@ def _error_claims(ctx: Context, ideal: pd.DataFrame, ns3: pd.DataFrame) -> None:
 
     def mean(rows: pd.DataFrame, cell: Cell, metric: str) -> float:
         chosen = rows[(rows[["classes", "outliers", "method"]] == cell).all(axis=1)]
-        spent = chosen["energy_j"] - chosen["setup_energy_j"]
-        return float(chosen.assign(joules=spent)[metric].mean())
+        return float(chosen.assign(joules=chosen["awake_energy_j"])[metric].mean())
 
     def compare(
         text: str,
@@ -177,6 +188,14 @@ def _error_claims(ctx: Context, ideal: pd.DataFrame, ns3: pd.DataFrame) -> None:
     for metric, verb in (("scalars", "sends"), ("joules", "uses")):
         text = f"CE {verb} at most three quarters of the {metric} of RDiff"
         compare(text, pair, lambda a, b: a <= 0.75 * b, metric=metric)
+    pair = ("Gaussian", 0.0, RDIFF), ("Gaussian", 0.0, COLLECT)
+    compare(
+        "Ours: fewer joules than collecting all, and labelling at the sink",
+        pair,
+        lower,
+        metric="joules",
+    )
+    compare("Ours: errs at most 5 points more than that", pair, close)
 
 
 def _start(ctx: Context) -> None:
@@ -263,7 +282,9 @@ def _tracking(ctx: Context) -> None:
         data = {"name": "three-apart", "jump": JUMP, "jump_at": at, "samples": at + 59}
         overrides = IDEAL | {"data": data, "algorithm.centres": "known"}
         seeds = _seeds(ctx, 2)
-        rows = ctx.runs(SCENARIO, vary, seeds=seeds, overrides=overrides, extract=_moved_centre)
+        rows = ctx.runs(
+            SCENARIO, vary, seeds=seeds, overrides=overrides, extract=_moved_centre, records=True
+        )
         courses = {
             key: np.mean(part["course"].tolist(), axis=0)
             for key, part in rows.groupby(["method", "setting"])
@@ -312,8 +333,8 @@ def _cost(ctx: Context) -> None:
     ctx.section("Cost by neighbourhood size")
     methods = _methods([EUCLIDEAN, RDIFF, HUBER, CE, DKM, IMPROVED])
     vary = {"method": methods, "network.nearest": ctx.pick([2, 5, 9], list(range(2, 10)))}
-    rows = ctx.runs(SCENARIO, vary, seeds=ctx.pick(2, 10), overrides=IDEAL, extract=_received)
+    rows = ctx.runs(SCENARIO, vary, seeds=ctx.seeds(2, 10), overrides=IDEAL, extract=_received)
     caption = "Values received as each node links to more of its nearest (Fig. 12)."
     _plot(ctx, "cost", caption, rows, "network.nearest", "scalars received per node")
     caption = "The network's joules in the same runs, on the ideal network."
-    _plot(ctx, "energy", caption, rows, "network.nearest", "energy_j")
+    _plot(ctx, "energy", caption, rows, "network.nearest", "awake_energy_j")

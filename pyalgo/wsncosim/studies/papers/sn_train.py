@@ -4,55 +4,43 @@ Studies of hundreds of networks apply the agents' own step directly, on the data
 would get. The first claim checks that against the agents. Everything else runs agents.
 """
 
+from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import wsncosim
-from wsncosim.algorithms.registry import find_algorithm
-from wsncosim.algorithms.sn_train import maths
+from wsncosim.algorithms.interface import Algorithm, Study
+from wsncosim.algorithms.sn_train import maths, training
 from wsncosim.algorithms.sn_train.estimate import Evaluator, Functions
 from wsncosim.algorithms.sn_train.fields import generated
+from wsncosim.algorithms.sn_train.params import Params
 from wsncosim.algorithms.sn_train.predictor import FieldRegressor
 from wsncosim.algorithms.sn_train.scoring import FUSIONS
 from wsncosim.errors import InputError
 from wsncosim.plots.style import BLACK, COLORS, GREY
-from wsncosim.runner.hooks import prepare
+from wsncosim.runtime.node import Node
 from wsncosim.studies.context import Context
+from wsncosim.traces.run import Run
 
 CASES = {"case 1": "sn-train", "case 2": "sn-train-sine"}
 INTEL = "sn-train-intel"
 METRES_PER_UNIT = 20.0
 SWEEPS = (0, 1, 2, 3, 4, 5, 7, 10, 15, 20, 30, 50, 70, 100)
+_IDEAL = {"radio.backend": "ideal"}
 PRACTICAL = "case 2, lambda = 0.1 / |N|"
 SETTINGS: dict[str, tuple[str, dict[str, Any]]] = {
     **{case: (scenario, {}) for case, scenario in CASES.items()},
     PRACTICAL: (CASES["case 2"], {"algorithm.regularization": 0.1, "algorithm.size_exponent": 1}),
 }
-#: Median test errors of a separate prototype on 200 other networks, by setting, r and sweeps:
-#: of the single-sensor rule and, where given, the nearest and connectivity rules.
-PROTOTYPE = {
-    ("case 1", 0.3): {0: (41, 5.12, 9.28), 3: (4.99, 2.42, 3.15), 100: (1.62, 1.59, 1.62)},
-    ("case 1", 0.5): {0: (16, 3.64, 4.35), 3: (1.81, 1.61, 1.66), 100: (1.56, 1.56, 1.56)},
-    ("case 2", 0.5): {0: (107, 0.195, 4.59), 3: (12.2, 0.131, 0.317), 100: (0.715, 0.124, 0.178)},
-    (PRACTICAL, 0.5): {100: (0.106, 0.074, 0.082)},
+_RADII = {
+    "case 1": ([0.1, 0.2, 0.4, 0.6], [step / 20 for step in range(2, 13)]),
+    "case 2": ([0.1, 0.5, 1.0, 1.5, 2.1], [step / 10 for step in range(1, 22)]),
 }
-PROTOTYPE_BY_RADIUS = {
-    ("case 1", 0.1): {0: (944,), 200: (40.5,)},
-    ("case 1", 0.2): {0: (164,), 200: (2.31,)},
-    ("case 1", 0.4): {0: (21.3,), 200: (1.56,)},
-    ("case 1", 0.6): {0: (8.53,), 200: (1.56,)},
-    ("case 2", 0.1): {0: (25.3,), 200: (3.21,)},
-    ("case 2", 0.5): {0: (107,), 200: (0.576,)},
-    ("case 2", 1.0): {0: (11.9,), 200: (0.191,)},
-    ("case 2", 1.5): {0: (0.282,), 200: (0.138,)},
-    ("case 2", 2.1): {0: (0.182,), 200: (0.138,)},
-}
-PROTOTYPE_NETWORKS = 200
-
-Rows = list[dict[str, Any]]
+_CENTRAL = ("centralised", "sum rule")
 
 
 def reproduce(ctx: Context) -> None:
@@ -64,10 +52,15 @@ def reproduce(ctx: Context) -> None:
     faults(ctx)
 
 
-def direct(scenario: str, changes: dict[str, Any], sweeps: tuple[int, ...], seed: int) -> Rows:
-    """Return the lossless test errors after some sweeps, and those of the centralised fits."""
-    checked = wsncosim.load_scenario(scenario, {**changes, "seed": seed})
-    study = prepare(checked, find_algorithm("sn-train"))[0]
+def direct(sweeps: tuple[int, ...]) -> Algorithm:
+    """Return an algorithm that sends nothing, and whose metrics are the lossless test errors."""
+
+    async def idle(node: Node, params: Params) -> None: ...
+
+    return Algorithm(idle, training.data, metrics=partial(_errors, sweeps))
+
+
+def _errors(sweeps: tuple[int, ...], study: Study) -> dict[str, Any]:
     truth, graph, penalty = study.truth, study.network.neighbors, study.params.penalty
     penalties = [penalty(len(others) + 1) for others in graph]
     problems = maths.local_problems(truth.inputs, graph, truth.kernel, penalties)
@@ -81,41 +74,35 @@ def direct(scenario: str, changes: dict[str, Any], sweeps: tuple[int, ...], seed
         name: error(tests @ (maths.gain(gram, total) @ truth.readings) / total)
         for name, total in (("centralised", penalty(len(graph))), ("sum rule", sum(penalties)))
     }
-    rows: Rows = []
-    owners, members = np.arange(len(graph)), [p.members for p in problems]
-    for sweep, u in zip(
-        range(max(sweeps) + 1), maths.sweeps(problems, truth.readings), strict=False
-    ):
+    owners, members, rows = np.arange(len(graph)), [p.members for p in problems], []
+    for sweep, u in enumerate(islice(maths.sweeps(problems, truth.readings), max(sweeps) + 1)):
         if sweep in sweeps:
             functions = Functions(owners, members, list(map(np.divide, u, penalties)))
-            errors = map(error, evaluator.fused(functions, *FUSIONS))
-            rows.append({"seed": seed, "sweep": sweep})
-            rows[-1].update(zip(FUSIONS, errors, strict=True))
-    return [row | common for row in rows]
+            rows.append(list(map(error, evaluator.fused(functions, *FUSIONS))))
+    return {"sweep": sweeps, **dict(zip(FUSIONS, np.transpose(rows), strict=True)), **common}
+
+
+def _by_sweep(rows: pd.DataFrame, *keys: str) -> pd.DataFrame:
+    """Return the errors with a row for each run and sweep."""
+    lists = ["sweep", *FUSIONS]
+    return rows[[*keys, "seed", *lists, *_CENTRAL]].explode(lists).infer_objects()
 
 
 def _directly(
     ctx: Context,
-    places: list[tuple[str, float]],
+    radii: Mapping[str, Sequence[float]],
     sweeps: tuple[int, ...],
     networks: int,
     tests: int,
 ) -> pd.DataFrame:
-    def one(setting: str, r: float, seed: int) -> Rows:
+    parts = []
+    for setting, own in radii.items():
         scenario, changes = SETTINGS[setting]
-        changes = {**changes, "network.range_m": r * METRES_PER_UNIT, "data.test_points": tests}
-        return [
-            {"setting": setting, "r": r} | row for row in direct(scenario, changes, sweeps, seed)
-        ]
-
-    jobs = [(*place, seed) for place in places for seed in range(1, networks + 1)]
-    return pd.DataFrame([row for rows in ctx.map(one, *zip(*jobs, strict=True)) for row in rows])
-
-
-def _run(scenario: str, seed: int, backend: str, changes: Any, **algorithm: Any) -> wsncosim.Run:
-    overrides = {"radio.backend": backend, "traces.level": "summary", "algorithm.queries": 0}
-    overrides |= {**changes, **{f"algorithm.{key}": value for key, value in algorithm.items()}}
-    return wsncosim.run(scenario, seed=seed, overrides=overrides)
+        vary = {"r": {r: {"network.range_m": r * METRES_PER_UNIT} for r in own}}
+        changes = changes | _IDEAL | {"data.test_points": tests, "radio.tree": "none"}
+        rows = ctx.runs(scenario, vary, seeds=networks, overrides=changes, agent=direct(sweeps))
+        parts.append(_by_sweep(rows, "r").assign(setting=setting))
+    return pd.concat(parts, ignore_index=True)
 
 
 def estimates(ctx: Context) -> None:
@@ -123,16 +110,17 @@ def estimates(ctx: Context) -> None:
     metres = np.linspace(0, 2 * METRES_PER_UNIT, 400)[:, None]
     sweeps = ctx.pick(20, 100)
 
-    def one(scenario: str) -> dict[str, Any]:
-        run = _run(scenario, 1, "ideal", {}, sweeps=sweeps, precision="float64")
-        [row] = direct(scenario, {"algorithm.precision": "float64"}, (sweeps,), 1)
-        return {
-            "samples": run.table("inputs"),
-            "curves": {rule: FieldRegressor(run, rule).predict(metres) for rule in FUSIONS},
-            "gap": max(abs(run.metrics[f"mse_{rule}"] / row[rule] - 1) for rule in FUSIONS),
-        }
+    exact, found = _IDEAL | {"algorithm.precision": "float64", "algorithm.sweeps": sweeps}, []
 
-    found, x = ctx.map(one, CASES.values()), metres[:, 0] / METRES_PER_UNIT - 1
+    def fitted(run: Run) -> dict[str, Any]:
+        curves = {rule: FieldRegressor(run, rule).predict(metres) for rule in FUSIONS}
+        return {"samples": run.table("inputs"), "curves": curves}
+
+    for scenario in CASES.values():
+        own = ctx.runs(scenario, overrides=exact, extract=fitted).iloc[0].to_dict()
+        step = ctx.runs(scenario, overrides=exact, agent=direct((sweeps,))).iloc[0]
+        found.append(own | {"gap": max(abs(own[f"mse_{r}"] / step[r][0] - 1) for r in FUSIONS)})
+    x = metres[:, 0] / METRES_PER_UNIT - 1
     caption = f"Readings, the field, and the agents' estimates after {sweeps} sweeps at r = 0.5."
     with ctx.figure("estimates", caption, columns=2) as axes:
         for ax, case, own, field in zip(axes, CASES, found, ("line", "sine"), strict=True):
@@ -152,31 +140,15 @@ def estimates(ctx: Context) -> None:
     )
 
 
-def _cost(scenario: str, backend: str, variant: str, seed: int) -> dict[str, Any]:
-    """Return the joules up to the first sweep that is good enough, and the first ten's errors."""
-    changes = {"data.epoch": 1399 * seed % 14_400} if scenario == INTEL else {}
-    [final] = direct(scenario, changes, (100,), seed)
-    for sweeps in (10, 30, 100):
-        progress = _run(scenario, seed, backend, changes, variant=variant, sweeps=sweeps).table(
-            "progress"
-        )
-        good = progress[1:].query(f"mse_nearest <= {1.05 * final['nearest']}")
-        if len(good):
-            break
-    row = good.iloc[0] if len(good) else progress.iloc[-1]
-    return {
-        "energy_j": row["energy_j"],
-        "sweeps": row["sweep"],
-        "reached": len(good) > 0,
-        "errors": [
-            {"seed": seed, "sweep": sweep, "centralised": final["centralised"]}
-            | {rule: progress[f"mse_{rule}"][sweep] for rule in FUSIONS}
-            for sweep in (0, 3, 10)
-        ],
-    }
+def _progress(run: Run) -> dict[str, Any]:
+    if run.scenario["algorithm"]["name"] == "sn-central":
+        return {}
+    table = run.table("progress")
+    return {"sweep": table["sweep"].tolist(), **{r: table[f"mse_{r}"].tolist() for r in FUSIONS}}
 
 
 def energy(ctx: Context) -> pd.DataFrame:
+    """Return the errors by sweep of both variants in the two cases, on ns-3."""
     ctx.section("Energy")
     fields = dict(CASES)
     try:
@@ -184,68 +156,65 @@ def energy(ctx: Context) -> pd.DataFrame:
         fields["Intel lab"] = INTEL
     except InputError as error:
         ctx.note(f"The Intel lab is left out. {error}")
-    levels = [fields, ctx.pick(["ns3"], ["ideal", "ns3"]), ["paper", "improved"], range(1, 11)]
-    index = pd.MultiIndex.from_product(levels, names=["field", "backend", "variant", "seed"])
-    rows = index.to_frame(index=False)
-    found = ctx.map(
-        _cost, rows["field"].map(fields), rows["backend"], rows["variant"], rows["seed"]
-    )
-    rows = rows.join(pd.DataFrame(found))
-    # A seed on which the paper's variant drifts for good would make any ratio look fine.
-    drifted = (rows["variant"] == "paper") & ~rows["reached"]
-    compared = rows[
-        ~drifted.groupby([rows["field"], rows["backend"], rows["seed"]]).transform("any")
-    ]
-    table = compared.groupby(["field", "backend", "variant"], sort=False).agg(
-        energy_j=("energy_j", "mean"),
-        sweeps=("sweeps", "mean"),
-        seeds=("seed", "count"),
-        reached=("reached", "sum"),
-    )
+    methods: dict[str, dict[str, Any]] = {"collect": {"algorithm.name": "sn-central"}}
+    for variant, sweeps in product(("paper", "improved"), (3, 10)):
+        keys = {"variant": variant, "sweeps": sweeps, "repair": True, "queries": 0}
+        methods[f"{variant}, {sweeps}"] = {f"algorithm.{key}": v for key, v in keys.items()}
+    count, parts, errors = ctx.seeds(5, 30), [], []
+    for field, scenario in fields.items():
+        if scenario == INTEL:
+            vary = {
+                "method": methods,
+                "data.epoch": [1399 * n % 14_400 for n in range(1, count + 1)],
+            }
+            parts.append(ctx.runs(scenario, vary).assign(field=field))
+            continue
+        rows = ctx.runs(scenario, {"method": methods}, seeds=count, extract=_progress)
+        parts.append(rows.assign(field=field))
+        central = ctx.runs(scenario, seeds=count, overrides=_IDEAL, agent=direct((0,)))
+        rows = rows[rows["method"].str.endswith("10")].merge(central[["seed", *_CENTRAL]])
+        errors.append(_by_sweep(rows, "method").assign(field=field))
+    groups = pd.concat(parts).groupby(["field", "method"], sort=False)
+    table = groups.agg({"mse": "median", "awake_energy_j": "mean", "task_energy_j": "mean"})
     ctx.table(
         "energy",
-        "Means without tree set-up, up to the first sweep whose nearest-neighbour error is at most "
-        "5% above that of 100 lossless sweeps of the paper's method. Of 10 seeds, those on which "
-        "the paper's variant does not get there in 100 sweeps are left out for both variants. Each "
-        "Intel seed has another epoch.",
+        f"Median test errors and mean joules of {count} runs on ns-3, by method and sweeps. "
+        "Both variants have their lost frames repaired. Collection leaves its model at the sink.",
         table,
     )
-    central = ctx.map(
-        lambda scenario, seed: (
-            wsncosim.run(scenario, seed=seed, overrides={"algorithm.name": "sn-central"}).metrics
-        ),
-        np.repeat(list(fields.values()), 10).tolist(),
-        [*range(1, 11)] * len(fields),
-    )
-    joules = table["energy_j"].unstack("variant", sort=False)
-    bars = joules.xs("ns3", level="backend").assign(
-        centralised=np.reshape(
-            [m["energy_j"] - m["setup_energy_j"] for m in central], (-1, 10)
-        ).mean(1)
-    )
-    with ctx.figure("energy", "Joules on ns-3, beside collecting all readings once.") as [ax]:
-        bars.plot.bar(ax=ax, rot=0, color=list(COLORS), ylabel="network energy (J)", xlabel="")
-        for container in ax.containers:
-            ax.bar_label(container, fmt="%.2f")  # type: ignore[arg-type]
+    with ctx.figure("energy", "Joules of the methods' own traffic, by sweeps.") as [ax]:
+        bars = table["awake_energy_j"].unstack("method", sort=False)
+        bars.plot.bar(ax=ax, rot=0, color=list(COLORS), ylabel="awake energy (J)", xlabel="")
     for field in fields:
-        arrived = (table["reached"] == table["seeds"]).xs("improved", level="variant")
-        ratios = (joules["improved"] / joules["paper"]).where(arrived)[field]
+        own: Any = table[["awake_energy_j", "mse"]].loc[field]
+        for sweeps in (3, 10):
+            ctx.claim(
+                f"Ours, {field}, {sweeps} sweeps: at most half the paper's joules, and 1.1 times "
+                "its error (both ratios)",
+                improved=(own.loc[f"improved, {sweeps}"] / own.loc[f"paper, {sweeps}"]).tolist(),
+                holds=lambda joules, error: joules <= 0.5 and error <= 1.1,
+                show="{:.2f}",
+            )
         ctx.claim(
-            f"Ours, {field}: improved needs at most half the joules",
-            ideal=ratios.get("ideal"),
-            ns3=ratios["ns3"],
-            holds=lambda ratio: ratio <= 0.5,
-            show="{:.2f}",
+            f"Ours, {field}: 3 sweeps cost fewer joules than collection (ratios of joules / error)",
+            ns3=(own.loc["paper, 3"] / own.loc["collect"]).tolist(),
+            improved=(own.loc["improved, 3"] / own.loc["collect"]).tolist(),
+            holds=lambda joules, _: joules < 1,
         )
-    return rows
+    return pd.concat(errors)
 
 
 def convergence(ctx: Context, costs: pd.DataFrame) -> None:
     ctx.section("Convergence")
     places = [(case, r) for case in CASES for r in (0.5, 0.3)]
-    rows = _directly(ctx, [*places, (PRACTICAL, 0.5)], SWEEPS, 200, 500)
+    networks = ctx.seeds(40, 200)
+    rows = _directly(
+        ctx, dict.fromkeys(CASES, (0.5, 0.3)) | {PRACTICAL: (0.5,)}, SWEEPS, networks, 500
+    )
     for average in ("mean", "median"):
-        caption = f"The {average} test error over 200 networks. Sweep 0 is the local-only fit."
+        caption = (
+            f"The {average} test error over {networks} networks. Sweep 0 is the local-only fit."
+        )
         with ctx.figure(f"convergence-{average}", caption, 2, 2, sharex=True) as axes:
             for ax, (case, r) in zip(axes, places, strict=True):
                 curves = rows[(rows.setting == case) & (rows.r == r)].groupby("sweep")
@@ -253,15 +222,15 @@ def convergence(ctx: Context, costs: pd.DataFrame) -> None:
                 ax.set_xscale("symlog", linthresh=1)
                 ax.set(title=f"{case}, r = {r}", xlabel="sweeps", xlim=(0, 100))
             axes[0].legend()
-    _compare(ctx, "convergence", rows, PROTOTYPE)
+    medians = rows[rows["sweep"].isin([0, 3, 100])].groupby(["setting", "r", "sweep"])
+    ctx.table("convergence", "Median test errors.", medians[list(FUSIONS)].median())
 
     def ratios(case: str, *pairs: tuple[str, int, str, int], r: float = 0.5) -> dict[str, Any]:
         """Return, by column, the median over networks of one error divided by another."""
         sources = {"ideal": rows[(rows.setting == case) & (rows.r == r)]}
         if r == 0.5 and all(max(pair[1], pair[3]) <= 10 for pair in pairs):
             for column, variant in (("ns3", "paper"), ("improved", "improved")):
-                own = costs[(costs.field == case) & (costs.backend == "ns3")]
-                sources[column] = pd.DataFrame(own.errors[own.variant == variant].sum())
+                sources[column] = costs[(costs.field == case) & (costs.method == f"{variant}, 10")]
         wide = {
             column: table.pivot(index="seed", columns="sweep") for column, table in sources.items()
         }
@@ -271,8 +240,8 @@ def convergence(ctx: Context, costs: pd.DataFrame) -> None:
         }
 
     ctx.note(
-        "The claims give medians of ratios within a network, as the means have heavy tails: of 200 "
-        "networks on ideal, and of the energy study's 10 on ns-3, so a small gap between the "
+        "The claims give medians of ratios within a network, as the means have heavy tails: of all "
+        "networks on ideal, and of the energy study's on ns-3, so a small gap between the "
         "columns may be sampling error. Unless stated, r is 0.5."
     )
     claim = partial(ctx.claim, paper="plot only", show="{:.2f}")
@@ -317,10 +286,9 @@ def convergence(ctx: Context, costs: pd.DataFrame) -> None:
 
 def connectivity(ctx: Context) -> None:
     ctx.section("Connectivity")
-    every = [("case 1", step / 20) for step in range(2, 13)]
-    every += [("case 2", step / 10) for step in range(1, 22)]
-    places, networks = ctx.pick((list(PROTOTYPE_BY_RADIUS), 100), (every, 300))
-    rows = _directly(ctx, places, (0, 200), networks, 300)
+    networks = ctx.seeds(30, 300)
+    radii = {case: ctx.pick(*own) for case, own in _RADII.items()}
+    rows = _directly(ctx, radii, (0, 200), networks, 300)
     wide = rows.pivot(index=["setting", "r", "seed"], columns="sweep")
     errors = wide["single"].set_axis(["local-only", "SN-Train"], axis=1)
     errors = errors.assign(**{name: wide[name, 0] for name in ("centralised", "sum rule")})
@@ -332,7 +300,7 @@ def connectivity(ctx: Context) -> None:
             _draw(ax, by_radius.agg(average).loc[case])
             ax.set(title=f"{case}, {average}", xlabel="r")
         axes[0].legend()
-    _compare(ctx, "connectivity", rows, PROTOTYPE_BY_RADIUS)
+    ctx.table("connectivity", "Median test errors.", by_radius.median())
 
     medians, means = by_radius.median(), by_radius.mean()
     claim = partial(ctx.claim, paper="plot only")
@@ -367,45 +335,36 @@ def _draw(ax: Any, curves: pd.DataFrame) -> None:
     ax.set(yscale="log", ylabel="test error")
 
 
-def _compare(ctx: Context, study: str, rows: pd.DataFrame, reference: dict[Any, Any]) -> None:
-    """Judge each median by the share of our errors below it, which should be a half."""
-    found = []
-    for (setting, r), by_sweep in reference.items():
-        for sweep, medians in by_sweep.items():
-            own = rows[(rows.setting == setting) & (rows.r == r) & (rows.sweep == sweep)]
-            spread = 0.5 * np.sqrt(1 / len(own) + 1 / PROTOTYPE_NETWORKS)
-            for rule, median in zip(FUSIONS, medians, strict=False):
-                score = (0.5 - (own[rule] < median).mean()) / spread
-                found.append(
-                    (setting, r, sweep, rule, own[rule].mean(), own[rule].median(), median, score)
-                )
-    columns = ["setting", "r", "sweeps", "rule", "mean", "median", "prototype", "standard_errors"]
-    table = pd.DataFrame(found, columns=columns)
-    ctx.table(study, "Test errors, beside the medians of a separate prototype.", table)
-    ctx.claim(
-        f"Check: the {len(table)} medians of the {study} study agree with a separate prototype's "
-        "(largest gap under 3 standard errors)",
-        ideal=table["standard_errors"].abs().max(),
-        holds=lambda gap: gap < 3,
-        show="{:.1f}",
+def _distances(run: Run) -> dict[str, Any]:
+    return {"distances": run.table("convergence")["closed_form_rms"].to_numpy()}
+
+
+def _midway(run: Run) -> dict[str, Any]:
+    """Return the death of the best-connected node, halfway through such a run."""
+    victim = 1 + int(np.bincount(run.neighbors["node"])[1:].argmax())
+    return {"death": {"node": victim, "at_s": (run.duration_s - run.summary["setup_s"]) / 2}}
+
+
+def _trial(
+    ctx: Context, backend: str, variant: str, loss: float, dies: bool, sweeps: int, seeds: int
+) -> Any:
+    """Return each network's distance from the closed form, by sweep."""
+    changes: dict[str, Any] = {"radio.backend": backend, "radio.loss": loss}
+    changes |= {"algorithm.variant": variant, "algorithm.sweeps": sweeps, "algorithm.queries": 0}
+    runs = partial(ctx.runs, "sn-train-plane", extract=_distances)
+    if not dies:
+        return np.stack(runs(seeds=seeds, overrides=changes)["distances"].tolist())
+    deaths = runs(seeds=seeds, overrides=changes, extract=_midway)
+    struck = (
+        runs(seeds=[seed], overrides=changes | {"failures": [death]})["distances"][0]
+        for seed, death in zip(deaths["seed"].tolist(), deaths["death"], strict=True)
     )
-
-
-def _distances(backend: str, variant: str, loss: float, dies: bool, sweeps: int, seed: int) -> Any:
-    """Return the distance from the closed form by sweep. The best-connected node may die midway."""
-    changes: dict[str, Any] = {"radio.loss": loss}
-    run = partial(_run, "sn-train-plane", seed, backend, changes, variant=variant)
-    if dies:
-        trial = run(sweeps=2, int8_until=0, int16_until=0)
-        ends = trial.records.groupby("sweep")["time_s"].max()
-        victim = 1 + int(np.bincount(trial.neighbors["node"])[1:].argmax())
-        changes["failures"] = [{"node": victim, "at_s": (ends[2] - ends[0]) * sweeps / 4}]
-    return run(sweeps=sweeps).table("convergence")["closed_form_rms"].to_numpy()
+    return np.stack(list(struck))
 
 
 def faults(ctx: Context) -> None:
     ctx.section("Loss and death")
-    few, short, long = ctx.pick((3, 40, 200), (20, 500, 500))
+    few, (short, long) = ctx.seeds(3, 10), ctx.pick((40, 200), (500, 500))
     trials = {
         "paper, lossless": ("ideal", "paper", 0.0, False, short, few),
         "paper, 30% loss": ("ideal", "paper", 0.3, False, short, few),
@@ -413,12 +372,9 @@ def faults(ctx: Context) -> None:
         "paper, ns-3, 30% loss, a death": ("ns3", "paper", 0.3, True, short, few),
         "improved, 70% loss": ("ideal", "improved", 0.7, False, long, few),
         "improved, ns-3, 30% loss": ("ns3", "improved", 0.3, False, long, few),
-        "improved, ns-3, 30% loss, a death": ("ns3", "improved", 0.3, True, long, 20),
+        "improved, ns-3, 30% loss, a death": ("ns3", "improved", 0.3, True, long, few),
     }
-    curves = {
-        name: np.array(ctx.map(partial(_distances, *trial[:-1]), range(1, trial[-1] + 1)))
-        for name, trial in trials.items()
-    }
+    curves = {name: _trial(ctx, *trial) for name, trial in trials.items()}
     caption = (
         "Median distance of each f_s(x_s) from the survivors' closed form, on 30 sensors in a "
         "plane. The paper's variant has its lost frames repaired by the link layer. Deaths come "

@@ -4,21 +4,21 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from wsncosim import timing
-from wsncosim.backends.ideal.ledger import Episode
+from wsncosim.backends.ideal.meters import Intervals
 from wsncosim.labels import Activity, State, pack_label
 
 
-class Episodes(NamedTuple):
+class FrameCosts(NamedTuple):
     #: The mean first backoff, the clear-channel assessment and the turnaround.
-    access: Episode
-    send: Episode
-    receive: Episode
-    overhear: Episode
-    send_ack: Episode
-    receive_ack: Episode
-    miss_ack: Episode
+    access: Intervals
+    send: Intervals
+    receive: Intervals
+    overhear: Intervals
+    send_ack: Intervals
+    receive_ack: Intervals
+    miss_ack: Intervals
     #: The interframe space before the sender's next frame.
-    pause: Episode
+    pause: Intervals
 
 
 def mean_access(exponent: int) -> int:
@@ -27,22 +27,22 @@ def mean_access(exponent: int) -> int:
 
 
 @lru_cache(maxsize=4096)
-def episodes(
+def frame_costs(
     size: int, phase: int, purpose: int, power_dbm: int, ack_dbm: int, exponent: int
-) -> Episodes:
+) -> FrameCosts:
     """Return the steps for a frame that carries ``size`` bytes after its link header."""
 
     def part(activity: Activity, state: State, duration: int, dbm: int = 0) -> tuple[int, int]:
         return pack_label(phase, purpose, activity, state, dbm), duration
 
-    def frame(state: State, dbm: int) -> Episode:
+    def frame(state: State, dbm: int) -> Intervals:
         body = Activity.PAYLOAD
         return part(Activity.HEADER, state, timing.HEADER, dbm), part(
             body, state, size * timing.BYTE, dbm
         )
 
     turn = part(Activity.ACK, State.TURNAROUND, timing.TURNAROUND)
-    return Episodes(
+    return FrameCosts(
         access=(
             part(Activity.BACKOFF, State.LISTEN, mean_access(exponent) - timing.TURNAROUND),
             part(Activity.BACKOFF, State.TURNAROUND, timing.TURNAROUND),
@@ -57,7 +57,7 @@ def episodes(
     )
 
 
-def as_header(episode: Episode) -> Episode:
-    """Return a frame's episode for a frame of the link layer's own, which has no payload."""
-    (label, header), (_, body) = episode
+def as_header(steps: Intervals) -> Intervals:
+    """Return the intervals of a frame of the link layer's own, which has no payload."""
+    (label, header), (_, body) = steps
     return ((label, header + body),)

@@ -13,7 +13,7 @@ from wsncosim.layouts import INTERVAL_ROW, PHASE_SHIFT, PURPOSE_SHIFT, TIME_ROW
 from wsncosim.profiles import Profile
 
 #: Stretches of radio time that follow one another, as (label, nanoseconds).
-Episode = tuple[tuple[int, int], ...]
+Intervals = tuple[tuple[int, int], ...]
 
 
 class _Watts(dict[int, float]):
@@ -28,7 +28,7 @@ class _Watts(dict[int, float]):
         return self[label]
 
 
-class Account:
+class Meter:
     """One radio's time, as an unbroken chain of intervals up to ``cursor``.
 
     An ideal radio can be handed frames that overlap. It books them one after the other, so that
@@ -38,12 +38,12 @@ class Account:
     __slots__ = (
         "alive",
         "battery_j",
+        "can_die",
         "cursor",
         "holds",
-        "ledger",
         "limit",
         "load_w",
-        "mortal",
+        "meters",
         "node",
         "phase",
         "ready",
@@ -51,15 +51,15 @@ class Account:
         "times",
     )
 
-    def __init__(self, ledger: "Ledger", node: int, battery_j: float, limit: int) -> None:
-        self.ledger = ledger
+    def __init__(self, meters: "Meters", node: int, battery_j: float, limit: int) -> None:
+        self.meters = meters
         self.node = node
         self.battery_j = battery_j
         #: What leaves the battery beside the radio's current.
         self.load_w = 0.0
         #: Nothing is booked beyond this: the node's death, or the end of the run.
         self.limit = limit
-        self.mortal = battery_j < math.inf or limit < timing.NEVER
+        self.can_die = battery_j < math.inf or limit < timing.NEVER
         self.alive = True
         self.cursor = 0
         self.phase = len(NETWORK_PHASES)
@@ -72,9 +72,11 @@ class Account:
         self.times: Counter[int] = Counter()
         self.relabel()
 
-    def energy_j(self) -> float:
-        watts = self.ledger.watts
-        return sum(watts[label] * time for label, time in self.times.items()) / timing.SECOND
+    def energy_j(self, now: int) -> float:
+        """Return what is booked, and what resting until ``now`` adds."""
+        watts, rest = self.meters.watts, max(min(now, self.limit) - self.cursor, 0) * self.alive
+        booked = sum(watts[label] * time for label, time in self.times.items())
+        return (booked + watts[self.resting] * rest) / timing.SECOND
 
     def relabel(self) -> None:
         data, retry = self.holds
@@ -82,16 +84,16 @@ class Account:
             _IDLE if data else _IDLE_RETRY if retry else _ASLEEP
         )
 
-    def book(self, start: int, episode: Episode = ()) -> bool:
-        """Rest until ``start``, then go through an episode. Return whether the node got through."""
+    def book(self, start: int, steps: Intervals = ()) -> bool:
+        """Rest until ``start``, then go through intervals. Return whether the node lived them."""
         cursor = self.cursor
         if start > cursor:
-            episode = ((self.resting, start - cursor), *episode)
+            steps = ((self.resting, start - cursor), *steps)
         whole = True
-        if self.mortal:
-            episode, whole = self._lived(episode)
-        times, intervals = self.times, self.ledger.intervals
-        for label, duration in episode:
+        if self.can_die:
+            steps, whole = self._lived(steps)
+        times, intervals = self.times, self.meters.intervals
+        for label, duration in steps:
             times[label] += duration
             if intervals is not None:
                 intervals += (cursor, duration, self.node, label)
@@ -104,9 +106,9 @@ class Account:
         if self.ready == timing.NEVER:
             phase = self.phase << PHASE_SHIFT | purpose << PURPOSE_SHIFT
             self.book(
-                at, ((phase | _WAKING, self.ledger.wake), (phase | _TUNING, timing.TURNAROUND))
+                at, ((phase | _WAKING, self.meters.wake), (phase | _TUNING, timing.TURNAROUND))
             )
-            self.ready = at + self.ledger.wake + timing.TURNAROUND
+            self.ready = at + self.meters.wake + timing.TURNAROUND
         elif at > self.cursor:
             self.book(at)
         self.holds[purpose] += 1
@@ -122,17 +124,17 @@ class Account:
 
     def end_if_resting(self) -> int:
         """Return when the node's time is up, if it does nothing more."""
-        watts = self.ledger.watts[self.resting] + self.load_w
+        watts = self.meters.watts[self.resting] + self.load_w
         if not watts or self.battery_j == math.inf:
             return self.limit
         return min(self.limit, self.cursor + timing.nanoseconds(self.battery_j / watts) + 1)
 
-    def _lived(self, episode: Episode) -> tuple[Episode, bool]:
-        """Return as much of an episode as fits the node's life, and whether that is all of it."""
+    def _lived(self, steps: Intervals) -> tuple[Intervals, bool]:
+        """Return as much of some intervals as fits the node's life, and whether that is all."""
         lived = []
         cursor = self.cursor
-        for label, duration in episode:
-            watts = (self.ledger.watts[label] + self.load_w) / timing.SECOND
+        for label, duration in steps:
+            watts = (self.meters.watts[label] + self.load_w) / timing.SECOND
             if watts * duration > self.battery_j:
                 self.limit = min(self.limit, cursor + round(self.battery_j / watts))
             spent = min(duration, self.limit - cursor)
@@ -144,10 +146,10 @@ class Account:
                 break
         else:
             if cursor < self.limit:
-                return episode, True
-        if self.alive and self.limit < self.ledger.stop_at:
+                return steps, True
+        if self.alive and self.limit < self.meters.stop_at:
             self.alive = False
-            self.ledger.deaths.append(self)
+            self.meters.deaths.append(self)
         return tuple(lived), False
 
 
@@ -158,8 +160,8 @@ _WAKING = pack_label(0, Purpose.DATA, Activity.WAKE, State.WAKE)
 _TUNING = pack_label(0, Purpose.DATA, Activity.WAKE, State.TURNAROUND)
 
 
-class Ledger:
-    """The accounts of all radios. The last is the sink's, which is kept but never reported."""
+class Meters:
+    """The meters of all radios. The last is the sink's, which is kept but never reported."""
 
     def __init__(
         self,
@@ -174,31 +176,31 @@ class Ledger:
         self.stop_at = stop_at
         #: Time, duration, node and label of each interval not yet handed over, in one flat list.
         self.intervals: list[int] | None = [] if keep_intervals else None
-        #: Accounts that have ended and are not yet reported.
-        self.deaths: list[Account] = []
-        self.accounts = [
-            Account(self, node, battery_j, min(kills.get(node, stop_at), stop_at))
+        #: Meters that have ended and are not yet reported.
+        self.deaths: list[Meter] = []
+        self.by_node = [
+            Meter(self, node, battery_j, min(kills.get(node, stop_at), stop_at))
             for node, battery_j in enumerate([*batteries, math.inf])
         ]
-        self._mortals = [account for account in self.accounts if account.mortal]
+        self._can_die = [meter for meter in self.by_node if meter.can_die]
         self._max_watts = max(profile.power_w(state, profile.max_power_dbm) for state in State)
         #: No node can die before this.
         self.safe_until = 0
 
-    def next_death(self, now: int) -> tuple[int, Account | None]:
+    def next_death(self, now: int) -> tuple[int, Meter | None]:
         """Return the first end of a node that only rests from now on, and renew ``safe_until``."""
-        living = self._mortals = [account for account in self._mortals if account.alive]
+        living = self._can_die = [meter for meter in self._can_die if meter.alive]
         self.safe_until = timing.NEVER
-        for account in living:
-            account.book(now)
-            self.note_load(account)
-        first = min(living, key=Account.end_if_resting, default=None)
+        for meter in living:
+            meter.book(now)
+            self.note_load(meter)
+        first = min(living, key=Meter.end_if_resting, default=None)
         return (first.end_if_resting(), first) if first else (timing.NEVER, None)
 
-    def note_load(self, account: Account) -> None:
+    def note_load(self, meter: Meter) -> None:
         """Bring ``safe_until`` forward to when this node could die at the soonest."""
-        least_s = account.battery_j / (self._max_watts + account.load_w)
-        soonest = min(account.limit, account.cursor + timing.nanoseconds(least_s))
+        least_s = meter.battery_j / (self._max_watts + meter.load_w)
+        soonest = min(meter.limit, meter.cursor + timing.nanoseconds(least_s))
         self.safe_until = min(self.safe_until, soonest)
 
     def take_intervals(self) -> Array:
@@ -206,15 +208,15 @@ class Ledger:
         assert self.intervals is not None
         flat = np.array(self.intervals, dtype=np.int64).reshape(-1, 4)
         self.intervals.clear()
-        flat = flat[(flat[:, 2] < len(self.accounts) - 1) & (flat[:, 1] > 0)]
+        flat = flat[(flat[:, 2] < len(self.by_node) - 1) & (flat[:, 1] > 0)]
         return np.rec.fromarrays(list(flat.T), dtype=INTERVAL_ROW)
 
     def times(self) -> Array:
         """Return each sensor's total time under each label."""
         totals = [
-            (duration, account.node, label)
-            for account in self.accounts[:-1]
-            for label, duration in account.times.items()
+            (duration, meter.node, label)
+            for meter in self.by_node[:-1]
+            for label, duration in meter.times.items()
             if duration
         ]
         return np.array(totals, dtype=TIME_ROW)

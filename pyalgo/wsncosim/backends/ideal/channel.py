@@ -14,8 +14,8 @@ from wsncosim import timing
 from wsncosim.arrays import Array
 from wsncosim.backends import rows
 from wsncosim.backends.base import ARRIVED, CARRIED, DELIVERED, LOST, Event
-from wsncosim.backends.ideal.episodes import Episodes, as_header, episodes, mean_access
-from wsncosim.backends.ideal.ledger import Ledger
+from wsncosim.backends.ideal.costs import FrameCosts, as_header, frame_costs, mean_access
+from wsncosim.backends.ideal.meters import Meters
 from wsncosim.labels import Fate, Kind, Purpose, Service
 from wsncosim.layouts import LINK_ROW
 from wsncosim.topology.network import Network
@@ -35,7 +35,7 @@ _DATA, _ACK, _FIRST, _RETRY = map(int, (Kind.DATA, Kind.ACK, Purpose.DATA, Purpo
 _FRAME_BYTES = timing.MAC_BYTES + timing.LINK_BYTES
 
 
-class Flight:
+class Message:
     """A message on its way. ``listeners`` may get it; ``addressees`` are meant to."""
 
     def __init__(
@@ -70,7 +70,7 @@ class Flight:
         #: Listeners that have picked up a frame, if only a corrupt one.
         self.alerted: set[int] = set()
         #: In a slot, the receivers that listen until they have it all, with their purpose.
-        self.vigils: dict[int, int] = {}
+        self.listening: dict[int, int] = {}
         #: Whether its latest frame took all its attempts, so that more may follow.
         self.exhausted = False
         self.port = 0
@@ -88,13 +88,13 @@ class Flight:
         return (index + 1) * total // self.frames - index * total // self.frames
 
 
-class Air:
-    """Carries frames between the accounts of a ledger, losing only what the scenario says."""
+class Channel:
+    """Carries frames between the radios, losing only what the scenario says."""
 
     def __init__(
         self,
         network: Network,
-        ledger: Ledger,
+        meters: Meters,
         cuts: Mapping[tuple[int, int], int],
         out_of_reach: Container[tuple[int, int]],
         seed: int,
@@ -102,15 +102,15 @@ class Air:
     ) -> None:
         self._network = network
         self._radio = network.radio
-        self._channel = network.radio.channel_number or rows.DEFAULT_CHANNEL
-        self._accounts = ledger.accounts
+        self._channel_number = network.radio.channel_number or rows.DEFAULT_CHANNEL
+        self._meters = meters.by_node
         self._cuts = cuts
         #: The graph's links that their sender's own power cannot span.
         self._out_of_reach = out_of_reach
         #: Whether ACKs get lost often enough for a receiver to stay for a repeat.
         self.lossy = network.radio.loss >= 0.01
         #: The messages that are not yet recorded, in their order.
-        self.in_transit: dict[Flight, None] = {}
+        self.in_transit: dict[Message, None] = {}
         self._draw = random.Random(seed).random
         self._access = mean_access(network.radio.min_backoff_exponent)
         self._traffic: defaultdict[tuple[int, int], list[int]] = defaultdict(
@@ -124,78 +124,80 @@ class Air:
         self._receptions = self.kept.get("receptions")
         self.events: list[Event] = []
 
-    def steps(self, flight: Flight, index: int, purpose: int) -> Episodes:
-        return episodes(
-            flight.size(index),
-            flight.phase,
+    def steps(self, message: Message, index: int, purpose: int) -> FrameCosts:
+        return frame_costs(
+            message.size(index),
+            message.phase,
             purpose,
-            flight.power_dbm,
-            self._network.powers_dbm[flight.addressee],
+            message.power_dbm,
+            self._network.powers_dbm[message.addressee],
             self._radio.min_backoff_exponent,
         )
 
-    def frame(self, flight: Flight, index: int, now: int) -> Generator[int, None, tuple[int, bool]]:
+    def frame(
+        self, message: Message, index: int, now: int
+    ) -> Generator[int, None, tuple[int, bool]]:
         """Send one frame, again if it goes unacknowledged. Return the time and the outcome."""
-        sender = self._accounts[flight.sender]
+        sender = self._meters[message.sender]
         for attempt in range(1 + self._radio.max_retries):
-            flight.exhausted = attempt == self._radio.max_retries
-            purpose = _RETRY if flight.attempts[index] or flight.kind != _DATA else _FIRST
-            steps = self.steps(flight, index, purpose)
+            message.exhausted = attempt == self._radio.max_retries
+            purpose = _RETRY if message.attempts[index] or message.kind != _DATA else _FIRST
+            steps = self.steps(message, index, purpose)
             if not sender.book(now, steps.access):
                 break
             now += self._access
             yield now
             start = now
-            flight.attempts[index] += 1
-            got = self._transmit(flight, index, steps, purpose, start)
-            now += timing.airtime(flight.size(index))
-            if flight.addressee == rows.BROADCAST:
+            message.attempts[index] += 1
+            got = self._transmit(message, index, steps, purpose, start)
+            now += timing.airtime(message.size(index))
+            if message.addressee == rows.BROADCAST:
                 yield now
-                self._accept(flight, index, got, now)
+                self._accept(message, index, got, now)
                 return now, sender.alive
-            acknowledged = bool(got) and self._acknowledge(flight, index, steps, purpose, now)
+            acknowledged = bool(got) and self._acknowledge(message, index, steps, purpose, now)
             sender.book(now, steps.receive_ack if acknowledged else steps.miss_ack)
             end = now
             now += timing.TURNAROUND + timing.ACK if acknowledged else timing.ACK_WAIT
             yield now
-            self._accept(flight, index, got, end)
+            self._accept(message, index, got, end)
             if acknowledged:
                 return now, True
         return now, False
 
-    def pause(self, flight: Flight, index: int, now: int) -> int:
+    def pause(self, message: Message, index: int, now: int) -> int:
         """Book the interframe space after a frame, and return its end."""
-        pause = self.steps(flight, index, _FIRST if flight.attempts[index] == 1 else _RETRY).pause
-        self._accounts[flight.sender].book(now, pause)
+        pause = self.steps(message, index, _FIRST if message.attempts[index] == 1 else _RETRY).pause
+        self._meters[message.sender].book(now, pause)
         return now + pause[0][1]
 
-    def drop(self, flight: Flight, fate: Fate, now: int) -> None:
+    def drop(self, message: Message, fate: Fate, now: int) -> None:
         """Record that a message's first frame never went on the air."""
-        flight.failure = fate
-        for addressee in flight.addressees:
-            self._links[flight.sender, addressee][fate] += 1
-        self._frame_row(flight, 0, _FIRST, now, fate, 0)
+        message.failure = fate
+        for addressee in message.addressees:
+            self._links[message.sender, addressee][fate] += 1
+        self._frame_row(message, 0, _FIRST, now, fate, 0)
 
-    def land(self, flight: Flight) -> None:
+    def finish(self, message: Message) -> None:
         """Record the end of a message."""
-        del self.in_transit[flight]
-        counts = self._traffic[flight.sender, flight.phase]
+        del self.in_transit[message]
+        counts = self._traffic[message.sender, message.phase]
         counts[_MESSAGES_SENT] += 1
-        counts[_PACKETS_MISSED] += flight.attempts.count(0)
-        for node in flight.addressees:
-            if missed := flight.frames - len(flight.held[node]):
-                self._traffic[node, flight.phase][_PACKETS_MISSED] += missed
-        counts[_SCALARS_SENT] += flight.scalars
-        if flight.service == Service.DIRECT:
-            counts[_DIRECT_OFFERED] += len(flight.addressees)
-            counts[_DIRECT_REACHED] += flight.reached
-        elif not flight.reached and flight.service != Service.ROUTE:
-            self.events.append((LOST, flight.sender, (0, flight.failure, 0, b""), ()))
+        counts[_PACKETS_MISSED] += message.attempts.count(0)
+        for node in message.addressees:
+            if missed := message.frames - len(message.held[node]):
+                self._traffic[node, message.phase][_PACKETS_MISSED] += missed
+        counts[_SCALARS_SENT] += message.scalars
+        if message.service == Service.DIRECT:
+            counts[_DIRECT_OFFERED] += len(message.addressees)
+            counts[_DIRECT_REACHED] += message.reached
+        elif not message.reached and message.service != Service.ROUTE:
+            self.events.append((LOST, message.sender, (0, message.failure, 0, b""), ()))
         if self._frames is not None:
             self.kept["messages"].append(
-                (flight.number, flight.time, flight.latency, flight.sender, flight.addressee)
-                + (len(flight.payload), flight.scalars, flight.frames, flight.phase)
-                + (len(flight.addressees), flight.reached, flight.service)
+                (message.number, message.time, message.latency, message.sender, message.addressee)
+                + (len(message.payload), message.scalars, message.frames, message.phase)
+                + (len(message.addressees), message.reached, message.service)
             )
 
     def count_journey(self, origin: int, phase: int, arrived: bool) -> None:
@@ -222,39 +224,39 @@ class Air:
         return self._rssi[sender, receiver]
 
     def _transmit(
-        self, flight: Flight, index: int, steps: Episodes, purpose: int, start: int
+        self, message: Message, index: int, steps: FrameCosts, purpose: int, start: int
     ) -> list[int]:
         """Put a frame on the air, and return who decodes it."""
-        sender, phase, own = flight.sender, flight.phase, flight.kind != _DATA
-        whole = self._accounts[sender].book(start, as_header(steps.send) if own else steps.send)
+        sender, phase, own = message.sender, message.phase, message.kind != _DATA
+        whole = self._meters[sender].book(start, as_header(steps.send) if own else steps.send)
         counts = self._traffic[sender, phase]
         counts[_FRAMES_SENT] += 1
         if purpose == _FIRST:
             counts[_PACKETS_SENT] += 1
-            counts[_BYTES_SENT] += flight.size(index)
+            counts[_BYTES_SENT] += message.size(index)
         else:
             counts[_RETRY_FRAMES] += 1
 
         receive = as_header(steps.receive) if own else steps.receive
-        everyone = flight.listeners is flight.addressees
-        fates = dict.fromkeys(flight.addressees, _TOO_WEAK)
+        everyone = message.listeners is message.addressees
+        fates = dict.fromkeys(message.addressees, _TOO_WEAK)
         got = []
-        weak = self._out_of_reach if flight.power_dbm <= self._network.powers_dbm[sender] else ()
-        for node in flight.listeners:
-            account = self._accounts[node]
+        weak = self._out_of_reach if message.power_dbm <= self._network.powers_dbm[sender] else ()
+        for node in message.listeners:
+            meter = self._meters[node]
             addressed = everyone or node in fates
-            if not account.alive:
+            if not meter.alive:
                 fate = _DEAD
-            elif account.ready > start:
+            elif meter.ready > start:
                 fate = _ASLEEP
             elif (self._cuts and self._cuts.get((sender, node), timing.NEVER) <= start) or (
                 weak and (sender, node) in weak
             ):
                 fate = _TOO_WEAK
-            elif not (account.book(start, receive if addressed else steps.overhear) and whole):
+            elif not (meter.book(start, receive if addressed else steps.overhear) and whole):
                 fate = _DEAD
             else:
-                flight.alerted.add(node)
+                message.alerted.add(node)
                 fate = _LOST if self._radio.loss and self._draw() < self._radio.loss else _DELIVERED
             if fate == _DELIVERED:
                 counts = self._traffic[node, phase]
@@ -265,24 +267,24 @@ class Air:
             if addressed:
                 fates[node] = fate
             if self._receptions is not None:
-                rssi_dbm = flight.power_dbm + self._gain_db(sender, node)
-                row = (start, flight.number, sender, node, rssi_dbm, fate, addressed)
+                rssi_dbm = message.power_dbm + self._gain_db(sender, node)
+                row = (start, message.number, sender, node, rssi_dbm, fate, addressed)
                 self._receptions.append(row)
 
         for node, fate in fates.items():
             self._links[sender, node][fate] += 1
-            flight.failure = flight.failure if fate == _DELIVERED else fate
+            message.failure = message.failure if fate == _DELIVERED else fate
         if self._frames is not None:
             failures = [fate for fate in fates.values() if fate != _DELIVERED]
             worst = max(sorted(failures), key=failures.count, default=_DELIVERED)
-            self._frame_row(flight, index, purpose, start, worst, len(fates) - len(failures))
+            self._frame_row(message, index, purpose, start, worst, len(fates) - len(failures))
         return got
 
     def _acknowledge(
-        self, flight: Flight, index: int, steps: Episodes, purpose: int, now: int
+        self, message: Message, index: int, steps: FrameCosts, purpose: int, now: int
     ) -> bool:
-        sender, receiver, phase = flight.addressee, flight.sender, flight.phase
-        if not self._accounts[sender].book(now, steps.send_ack):
+        sender, receiver, phase = message.addressee, message.sender, message.phase
+        if not self._meters[sender].book(now, steps.send_ack):
             return False
         fate = _LOST if self._radio.loss and self._draw() < self._radio.loss else _DELIVERED
         if (sender, receiver) in self._out_of_reach:
@@ -298,59 +300,59 @@ class Air:
         start, power_dbm = now + timing.TURNAROUND, self._network.powers_dbm[sender]
         if self._frames is not None:
             self._frames.append(
-                (start, flight.number, sender, receiver, phase, index, 1, fate == _DELIVERED)
-                + (flight.attempts[index], timing.ACK_BYTES, 0, _ACK, purpose, fate, power_dbm)
-                + (self._channel,)
+                (start, message.number, sender, receiver, phase, index, 1, fate == _DELIVERED)
+                + (message.attempts[index], timing.ACK_BYTES, 0, _ACK, purpose, fate, power_dbm)
+                + (self._channel_number,)
             )
         if self._receptions is not None:
             rssi_dbm = power_dbm + self._gain_db(sender, receiver)
-            self._receptions.append((start, flight.number, sender, receiver, rssi_dbm, fate, True))
+            self._receptions.append((start, message.number, sender, receiver, rssi_dbm, fate, True))
         return fate == _DELIVERED
 
-    def _accept(self, flight: Flight, index: int, got: Sequence[int], now: int) -> None:
+    def _accept(self, message: Message, index: int, got: Sequence[int], now: int) -> None:
         """Give a decoded frame to its receivers, who drop it if they have it already."""
-        size = flight.size(index)
+        size = message.size(index)
         arrivals = []
         for node in got:
-            held = flight.held[node]
+            held = message.held[node]
             if index in held:
                 continue
             held.add(index)
-            if flight.kind != _DATA:
+            if message.kind != _DATA:
                 continue
-            whole = len(held) == flight.frames
-            if flight.listeners is flight.addressees or node in flight.addressees:
-                counts = self._traffic[node, flight.phase]
+            whole = len(held) == message.frames
+            if message.listeners is message.addressees or node in message.addressees:
+                counts = self._traffic[node, message.phase]
                 counts[_RETRY_FRAMES] -= 1
                 counts[_PACKETS_RECEIVED] += 1
                 counts[_BYTES_RECEIVED] += size
                 if whole:
                     counts[_MESSAGES_RECEIVED] += 1
-                    counts[_SCALARS_RECEIVED] += flight.scalars
-                    flight.reached += 1
-                    flight.latency = now - flight.time
+                    counts[_SCALARS_RECEIVED] += message.scalars
+                    message.reached += 1
+                    message.latency = now - message.time
             if whole:
-                if (purpose := flight.vigils.pop(node, None)) is not None:
-                    if self.lossy and flight.addressee != rows.BROADCAST:
-                        self._accounts[node].hold(now, _RETRY)
-                        flight.vigils[node] = _RETRY
-                    self._accounts[node].release(now, purpose)
-                arrivals.append((node, flight.power_dbm + self._gain_db(flight.sender, node)))
-        if arrivals and flight.port:
-            details = flight.port, flight.sender, 1, flight.payload
-            self.events.append((DELIVERED, flight.sender, details, arrivals))
-        elif arrivals and flight.service != Service.ROUTE:
-            kind = ARRIVED if flight.service == Service.DIRECT else CARRIED
-            self.events.append((kind, flight.sender, flight.payload, arrivals))
+                if (purpose := message.listening.pop(node, None)) is not None:
+                    if self.lossy and message.addressee != rows.BROADCAST:
+                        self._meters[node].hold(now, _RETRY)
+                        message.listening[node] = _RETRY
+                    self._meters[node].release(now, purpose)
+                arrivals.append((node, message.power_dbm + self._gain_db(message.sender, node)))
+        if arrivals and message.port:
+            details = message.port, message.sender, 1, message.payload
+            self.events.append((DELIVERED, message.sender, details, arrivals))
+        elif arrivals and message.service != Service.ROUTE:
+            kind = ARRIVED if message.service == Service.DIRECT else CARRIED
+            self.events.append((kind, message.sender, message.payload, arrivals))
 
     def _frame_row(
-        self, flight: Flight, index: int, purpose: int, time: int, fate: int, reached: int
+        self, message: Message, index: int, purpose: int, time: int, fate: int, reached: int
     ) -> None:
         if self._frames is not None:
-            size = flight.size(index)
+            size = message.size(index)
             self._frames.append(
-                (time, flight.number, flight.sender, flight.addressee, flight.phase, index)
-                + (len(flight.addressees), reached, max(flight.attempts[index], 1))
-                + (_FRAME_BYTES + size, size if flight.kind == _DATA else 0, flight.kind)
-                + (purpose, fate, flight.power_dbm, self._channel * (fate <= _DEAD))
+                (time, message.number, message.sender, message.addressee, message.phase, index)
+                + (len(message.addressees), reached, max(message.attempts[index], 1))
+                + (_FRAME_BYTES + size, size if message.kind == _DATA else 0, message.kind)
+                + (purpose, fate, message.power_dbm, self._channel_number * (fate <= _DEAD))
             )

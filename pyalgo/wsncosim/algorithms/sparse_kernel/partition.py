@@ -9,7 +9,7 @@ from wsncosim.errors import InputError
 from wsncosim.topology.network import Network
 
 
-def deal(study: Study, source: Source, rows: Rows) -> tuple[list[Ints], Ints]:
+def split(study: Study, source: Source, rows: Rows) -> tuple[list[Ints], Ints]:
     """Return each node's rows, and the test rows.
 
     The papers' sets have equally many of each class in both. A file keeps its own proportions.
@@ -23,7 +23,7 @@ def deal(study: Study, source: Source, rows: Rows) -> tuple[list[Ints], Ints]:
     if rows.owners is not None:
         if source.skew:
             raise InputError(f"data.skew: {rows.origin} already says which node has each row.")
-        hands = [train[rows.owners[train] == node][: source.per_node] for node in range(nodes)]
+        shares = [train[rows.owners[train] == node][: source.per_node] for node in range(nodes)]
     elif len(train) < nodes * (source.per_node or 1):
         raise InputError(
             f"{rows.origin}: {len(order):,} usable rows are too few for {held:,} test rows and "
@@ -32,8 +32,8 @@ def deal(study: Study, source: Source, rows: Rows) -> tuple[list[Ints], Ints]:
         )
     else:
         train = train[: nodes * (source.per_node or PER_NODE)]
-        hands = _hands(train, rows.y, source.skew, study.network, rng)
-    used = np.concatenate(hands)
+        shares = _by_node(train, rows.y, source.skew, study.network, rng)
+    used = np.concatenate(shares)
     if len(np.unique(rows.y[used])) < 2:
         raise InputError(f"{rows.origin}: the {len(used):,} training rows have only one label.")
     if source.file:
@@ -43,7 +43,7 @@ def deal(study: Study, source: Source, rows: Rows) -> tuple[list[Ints], Ints]:
             f"and {held:,} test rows."
             + (f" {rest:,} rows are not used: see data.per_node." if rest else "")
         )
-    return hands, test
+    return shares, test
 
 
 def _stratified(rows: Rows, rng: np.random.Generator, *, balanced: bool) -> Ints:
@@ -58,7 +58,7 @@ def _stratified(rows: Rows, rng: np.random.Generator, *, balanced: bool) -> Ints
     return np.concatenate(groups)[np.argsort(places, kind="stable")]
 
 
-def _hands(
+def _by_node(
     train: Ints, y: Floats, skew: float, network: Network, rng: np.random.Generator
 ) -> list[Ints]:
     nodes = len(network)
