@@ -3,7 +3,8 @@
 #
 #     scripts/check_install.sh PYTHON WAY...
 #
-# A WAY is wheel, sdist, git or without-ns3. Any output on standard error counts as a failure.
+# A WAY is wheel, sdist, git, without-ns3 or lowest, which also runs the tests on the oldest
+# versions that pyproject.toml allows. Any output on standard error counts as a failure.
 set -euo pipefail
 python=$1
 shift
@@ -30,6 +31,12 @@ for way in "$@"; do
         ;;
     git)
         pip install "git+file://${work// /%20}/source"
+        ;;
+    lowest)
+        sed -n '/^dependencies/,/^dev/p' source/pyproject.toml |
+            grep -oP '[\w-]+>=[\d.]+' | sed 's/>=/==/' >lowest.txt
+        pip install --constraint lowest.txt --editable './source[dev]'
+        (cd source && ../env/bin/python -m pytest -q -n 2)
         ;;
     without-ns3)
         WSNCOSIM_WITHOUT_NS3=1 pip install ./source

@@ -6,6 +6,8 @@ without a language holds commands. To save time, sweeps get one seed, and a run 
 only where the page tells the reader to open it.
 """
 
+import importlib
+import inspect
 import os
 import re
 import shlex
@@ -142,3 +144,19 @@ def test_links_resolve(page):
             if not target.exists() or (parts.fragment and parts.fragment not in anchors(target)):
                 broken.append(address)
     assert not broken
+
+
+@pytest.mark.parametrize("name", ["", ".analysis", ".plots", ".report"])
+def test_all_that_users_call_has_an_example(name):
+    module = importlib.import_module(f"wsncosim{name}")
+    public = {key: getattr(module, key) for key in module.__all__}
+    called = [own for own in public.values() if inspect.isfunction(own)]
+    if not name:
+        called += [
+            own for own in public.values() if inspect.isclass(own) and "Error" not in str(own)
+        ]
+        called += [
+            own for key, own in vars(wsncosim.Node).items() if key[0] != "_" and callable(own)
+        ]
+    assert called
+    assert not [own.__qualname__ for own in called if ">>>" not in (own.__doc__ or "")]

@@ -28,6 +28,10 @@ class Profile(Table):
 
     Between two levels of ``tx_ma`` the current is interpolated. Below the lowest level it is that
     level's, which overestimates it. A level above the highest is refused.
+
+    >>> radio = wsncosim.load_profile("cc2420")
+    >>> radio.voltage_v, radio.tx_ma[0]
+    (3.0, 17.4)
     """
 
     name: str
@@ -162,6 +166,9 @@ def load_profile(
 
     With ``sleep_mode``, the radio sleeps in that one of the profile's ``sleep_modes``. With
     ``keep_oscillator`` it draws ``wake_ma`` while off, and need not wake.
+
+    >>> load_profile("cc2420").rx_ma
+    18.8
     """
     loaded = profile if isinstance(profile, Profile) else _load(profile)
     if keep_oscillator:

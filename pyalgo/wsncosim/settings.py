@@ -243,7 +243,12 @@ class TraceSettings(Table):
 
 
 class Scenario(Table):
-    """Everything that decides a run. The algorithm checks ``algorithm`` and ``data`` itself."""
+    """Everything that decides a run. The algorithm checks ``algorithm`` and ``data`` itself.
+
+    >>> scenario = wsncosim.load_scenario("collect")
+    >>> scenario.network.range_m, scenario.radio.mac
+    (10.0, 'scheduled')
+    """
 
     name: str = "scenario"
     description: str = ""

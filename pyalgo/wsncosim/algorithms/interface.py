@@ -39,7 +39,21 @@ class Traces(Protocol):
 
 @dataclass
 class Study:
-    """What an algorithm's ``data``, ``load`` and ``metrics`` work with. Agents never see it."""
+    """What an algorithm's ``data``, ``load`` and ``metrics`` work with. Agents never see it.
+
+    >>> def data(study):
+    ...     study.truth = [1.0, 2.0, 6.0]
+    ...     return study.truth
+    >>> async def agent(node):
+    ...     return node.data
+    >>> def metrics(study):
+    ...     study.keep("sent", value=list(study.results.values()))
+    ...     study.picture("Values", "node", "value", {"true": ([0, 1, 2], study.truth)})
+    ...     return {"largest": max(study.results.values())}
+    >>> run = wsncosim.run(line, agent=agent, data=data, metrics=metrics)
+    >>> run.metrics["largest"], run.table("sent")["value"].tolist()
+    (6.0, [1.0, 2.0, 6.0])
+    """
 
     scenario: Scenario
     network: Network
@@ -112,6 +126,12 @@ class Algorithm:
     The parameters of ``agent`` and of ``data`` after their first are the keys of the scenario's
     ``[algorithm]`` and ``[data]``, checked against their annotations. One parameter that is
     annotated with a pydantic model stands for the whole table.
+
+    >>> async def agent(node, factor: int = 2):
+    ...     return factor * node.data
+    >>> double = Algorithm(agent, data=lambda study: [1, 2, 3])
+    >>> wsncosim.run(line, agent=double).results
+    {0: 2, 1: 4, 2: 6}
     """
 
     #: ``async def agent(node, ...)``.

@@ -63,6 +63,10 @@ def breakdown(run: Run, by: str | Sequence[str] = "cause") -> pd.DataFrame:
     """Return seconds, joules and the share of all joules, by any of the radio's labels.
 
     These are ``node``, ``phase``, ``purpose``, ``activity``, ``state``, ``consumer`` and ``cause``.
+
+    >>> run = wsncosim.load("traces/v1/collect")
+    >>> breakdown(run, "state")["energy_j"].idxmax()
+    'listen'
     """
     keys = [by] if isinstance(by, str) else list(by)
     sums = with_cause(run.energy).groupby(keys, observed=True)[["duration_s", "energy_j"]].sum()
@@ -83,7 +87,14 @@ def running_j(run: Run) -> float:
 
 
 def joules_by_cause(run: Run, by: str, phase: str | None = None) -> pd.DataFrame:
-    """Return joules after the set-up, or in one phase, with a column for each cause that occurs."""
+    """Return joules after the set-up, or in one phase, with a column for each cause that occurs.
+
+    ``by`` labels the rows, as in ``breakdown``.
+
+    >>> run = wsncosim.load("traces/v1/collect")
+    >>> joules_by_cause(run, "node")["sleep"].round(4).tolist()
+    [0.0054, 0.0054, 0.0054, 0.0054, 0.0054, 0.0054]
+    """
     times = with_cause(in_phase(run, run.energy, phase))
     joules = times.groupby([by, "cause"], observed=True)["energy_j"].sum()
     return joules.unstack(fill_value=0).sort_index(axis=1)
@@ -94,6 +105,10 @@ def gap(run: Run) -> pd.DataFrame:
 
     ``FRAME_PARTS`` add up to ``frames``, and the joules of the ``CAUSES`` to ``energy_j``. Each
     part and each total is counted on its own. ``docs/analysis.md`` defines the columns.
+
+    >>> run = wsncosim.load("traces/v1/collect")
+    >>> gap(run).query("phase == 'monitor'")["packets"].astype(int).tolist()
+    [12, 6, 3, 3, 6, 3]
     """
     loads = run.loads.dropna(subset="model_packets")
     traffic, radio = run.traffic, with_cause(run.energy)
@@ -139,7 +154,12 @@ def gap(run: Run) -> pd.DataFrame:
 
 
 def gap_by_phase(run: Run) -> pd.DataFrame:
-    """Return ``gap`` summed over the nodes."""
+    """Return ``gap`` summed over the nodes.
+
+    >>> run = wsncosim.load("traces/v1/collect")
+    >>> int(gap_by_phase(run).loc["monitor", "packets"])
+    33
+    """
     return gap(run).drop(columns="node").groupby("phase", observed=True).sum(min_count=1)
 
 

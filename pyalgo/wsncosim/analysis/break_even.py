@@ -23,6 +23,9 @@ def processor_break_even(saving_j: float, nodes: int, processor_w: float = PROCE
     """Return the extra seconds of computing, at every node, that would use up a saving.
 
     ``processor_w`` is what a busy processor draws beyond an idle one. No saving gives NaN.
+
+    >>> round(processor_break_even(saving_j=0.54, nodes=10))
+    10
     """
     if not 0 < processor_w < math.inf:
         raise InputError("The processor's power must be a positive number.")
@@ -35,6 +38,10 @@ def pca_formula(run: Run) -> pd.DataFrame:
     This is the count of Le Borgne, Raybaud and Bontempi (2008), with one scalar a packet. For p
     nodes with C children and subtrees of size R, it is the first q with q (max C + 1) >= 2 p - 1 at
     the busiest node, and with q (2 p - 1) >= 2 sum R - p in the network.
+
+    >>> run = wsncosim.load("traces/v1/collect")
+    >>> pca_formula(run)["own tree"].to_dict()
+    {'busiest node': 3, 'network': 2}
     """
     if run.scenario["radio"]["tree"] == "none":
         raise InputError(f"{run.path}: this run has no routing tree.")
@@ -63,6 +70,12 @@ def pca_costs(runs: Sequence[Run]) -> pd.DataFrame:
 
     ``runs`` are of ``collect`` and of ``pca-aggregation``, on one network and radio. The index is
     the number of components, with 0 for raw readings.
+
+    >>> small = {"radio.backend": "ideal", "network.nodes": 9, "algorithm.epochs": 2}
+    >>> small |= {"algorithm.train_epochs": 30}
+    >>> runs = [wsncosim.run(name, overrides=small) for name in ("collect", "pca-aggregation")]
+    >>> pca_costs(runs).index.tolist()
+    [0, 5]
     """
     if {run.scenario["algorithm"]["name"] for run in runs} != {RAW, AGGREGATION}:
         raise InputError(f"This takes runs of both '{RAW}' and '{AGGREGATION}', and no others.")
@@ -99,6 +112,12 @@ def pca_break_even(runs: Sequence[Run]) -> pd.DataFrame:
 
     ``stops_at`` is the fewest components among the runs at which aggregation costs no less than raw
     readings, and ``pays_at`` the next fewer. Nothing between or beyond them is guessed.
+
+    >>> small = {"radio.backend": "ideal", "network.nodes": 9, "algorithm.epochs": 2}
+    >>> small |= {"algorithm.train_epochs": 30}
+    >>> runs = [wsncosim.run(name, overrides=small) for name in ("collect", "pca-aggregation")]
+    >>> list(pca_break_even(runs))
+    ['geometric tree', 'own tree', 'pays_at', 'stops_at']
     """
     costs = pca_costs(runs)
     table = pca_formula(runs[0])

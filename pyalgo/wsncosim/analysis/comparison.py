@@ -81,7 +81,12 @@ def is_figure(value: Any) -> bool:
 
 
 def differences(runs: Sequence[Run]) -> pd.DataFrame:
-    """Return the settings in which runs differ, with a column for each run."""
+    """Return the settings in which runs differ, with a column for each run.
+
+    >>> runs = [wsncosim.load(f"traces/v1/{name}") for name in ("collect", "failure")]
+    >>> "network.nodes" in differences(runs).index
+    True
+    """
     each = [settings(run) for run in runs]
     keys = [key for own in each for key in own if key not in ("name", "description")]
     rows = {key: [own.get(key) for own in each] for key in keys}

@@ -73,6 +73,14 @@ def fit_currents(
     The files all hold energy per node over the whole run, or all hold current over time. A trace
     without a column of ids is that of ``node``. Its place in the run and its clock's rate
     are found; ``start_s``, the run's time at its first sample, is tried first.
+
+    ``voltage_v`` is the supply's, by default the profile's. Given a run's own joules, the fit
+    returns its currents:
+
+    >>> run = wsncosim.load("traces/v1/collect")
+    >>> run.nodes[["node", "energy_j"]].to_csv("meter.csv", index=False)
+    >>> round(fit_currents([(run, "meter.csv")]).profile.rx_ma, 1)
+    18.8
     """
     if not measured:
         raise InputError("There is no measurement to fit.")

@@ -93,6 +93,14 @@ def read_energest(
 
     Without an id in the pair or before its lines, a log belongs to the node that its file is named
     after.
+
+    ``ticks_per_second`` is needed where the log does not tell. Here is a line of powertrace:
+
+    >>> with open("3.log", "w") as log:
+    ...     print("1966080 P 3.0 0 80 1966000 390 3900 0 0 80 1966000 390 3900 0 0", file=log)
+    >>> read_energest("3.log").periods[["node", "total_s", "rx_s"]]
+       node  total_s      rx_s
+    0     3     60.0  0.119019
     """
     if ticks_per_second is not None and not 0 < ticks_per_second < float("inf"):
         raise InputError("ticks_per_second must be a positive number.")
@@ -208,6 +216,12 @@ def compare_energest(run: Run, log: EnergestLog, driver: str | None = None) -> p
     long. The run's are split as the ``driver`` splits them: by default Cooja's if the log has its
     ticks, the CC2420's for that radio, and else the CC2538's. A node that only one side has is NaN
     on the other.
+
+    >>> with open("3.log", "w") as log:
+    ...     print("1966080 P 3.0 0 80 1966000 390 3900 0 0 80 1966000 390 3900 0 0", file=log)
+    >>> run = wsncosim.load("traces/v1/collect")
+    >>> list(compare_energest(run, read_energest("3.log")))
+    ['mote_s', 'run_s', 'mote_tx', 'run_tx', 'tx_ratio', 'mote_rx', 'run_rx', 'rx_ratio']
     """
     chip = "cc2420" if run.profile.name.startswith(("cc2420", "ns3")) else "cc2538"
     driver = (driver or ("cooja" if log.tick_rate == 1_000_000 else chip)).lower()

@@ -31,6 +31,10 @@ def export_csv(
     """Write stored tables and ``gap`` as NAME.csv in a folder; by default all of them.
 
     ``radio`` has its joules. An existing file is replaced only with ``force``.
+
+    >>> run = wsncosim.load("traces/v1/collect")
+    >>> [path.name for path in export_csv(run, "csv", ["nodes", "gap"])]
+    ['nodes.csv', 'gap.csv']
     """
     derived = {"radio": lambda: run.radio}
     derived |= {} if "gap" in run.tables else {"gap": lambda: gap(run)}
@@ -48,7 +52,15 @@ def export_csv(
 
 
 def write_csv(table: pd.DataFrame, path: str | Path, *, force: bool = False) -> None:
-    """Write a DataFrame's columns in the form of ``export_csv``."""
+    """Write a DataFrame's columns in the form of ``export_csv``.
+
+    An existing file is replaced only with ``force``.
+
+    >>> run = wsncosim.load("traces/v1/collect")
+    >>> _ = write_csv(run.nodes[["node", "packets"]], "loads.csv")
+    >>> Path("loads.csv").read_text().split()[:2]
+    ['\ufeff"node","packets"', '0,12']
+    """
     _write([_arrow(table)], path, force)
 
 

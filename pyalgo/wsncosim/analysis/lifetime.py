@@ -101,7 +101,12 @@ def lifetimes(
 
 
 def lifetimes_by_sleep_mode(run: Run) -> "pd.Series[float]":
-    """Return the seconds to the first empty battery in each of the radio's sleep modes."""
+    """Return the seconds to the first empty battery in each of the radio's sleep modes.
+
+    >>> changes = {"radio.backend": "ideal", "mote.battery": "2xaa", "algorithm.epochs": 2}
+    >>> list(lifetimes_by_sleep_mode(wsncosim.run("collect", overrides=changes)).keys())
+    ['idle', 'power_down', 'off']
+    """
     modes = {
         mode: reprice(run, load_profile(run.profile, mode)) for mode in run.profile.sleep_modes
     }

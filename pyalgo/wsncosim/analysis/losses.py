@@ -15,6 +15,10 @@ def frame_fates(run: Run, by: str | Sequence[str] = "phase") -> pd.DataFrame:
 
     A broadcast counts once, and as delivered only if all its addressees got it. A train of
     strobes counts once too.
+
+    >>> run = wsncosim.load("traces/v1/collect")
+    >>> frame_fates(run, "kind")["delivered"].to_dict()
+    {'beacon': 85, 'join': 5, 'ack': 28, 'join reply': 5, 'data': 19}
     """
     keys = [by] if isinstance(by, str) else list(by)
     pieces = [
@@ -34,6 +38,11 @@ def frame_fates(run: Run, by: str | Sequence[str] = "phase") -> pd.DataFrame:
 
 
 def link_fates(run: Run) -> "pd.Series[int]":
-    """Count each fate over the whole run, a broadcast once for each addressee. Any run has this."""
+    """Count each fate over the whole run, a broadcast once for each addressee. Any run has this.
+
+    >>> run = wsncosim.load("traces/v1/collect")
+    >>> int(link_fates(run)["delivered"])
+    408
+    """
     totals = run.links.reindex(columns=[fate.name.lower() for fate in Fate], fill_value=0).sum()
     return totals.set_axis(Fate.words())

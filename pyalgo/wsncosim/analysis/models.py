@@ -47,6 +47,10 @@ def predictions(
     """Return each node's joules after the set-up or in ``phases``: ``measured``, and by model.
 
     The models are given the packets and bytes that were counted, so only their pricing is tested.
+
+    >>> run = wsncosim.load("traces/v1/collect")
+    >>> list(predictions(run))
+    ['measured', 'packets', 'bytes', 'first order']
     """
     used, profile = usage(run, phases), run.profile
     radio = run.scenario["radio"]
@@ -72,7 +76,14 @@ def predictions(
 
 
 def score_models(run: Run, fitted: PacketModel | None = None) -> pd.DataFrame:
-    """Return a row of scores for each model. ``docs/analysis.md`` defines them."""
+    """Return a row of scores for each model. ``docs/analysis.md`` defines them.
+
+    ``fitted`` adds a model of ``fit_packet_model``, which must not have seen this run.
+
+    >>> run = wsncosim.load("traces/v1/collect")
+    >>> score_models(run)["node_error"].round(2).to_dict()
+    {'packets': 0.97, 'bytes': 0.99, 'first order': 1.0}
+    """
     if fitted and _mark(run) in fitted.fitted_to:
         raise InputError(f"{run.path}: the model was fitted to this run. Score it on another.")
     used, predicted = usage(run), predictions(run, fitted).drop(columns="measured")
@@ -92,6 +103,11 @@ def fit_packet_model(runs: Sequence[Run]) -> PacketModel:
 
     The standing power is not fitted but read from the traces, as that of rest and upkeep: where all
     nodes send equally often, a fit could not tell it from the price of sending.
+
+    >>> runs = [wsncosim.load(f"traces/v1/{name}") for name in ("collect", "failure")]
+    >>> model = fit_packet_model(runs[:1])
+    >>> model.predict(runs[1]).round(3).tolist()
+    [0.013, 0.006, 0.011, 0.012]
     """
     return _fit([_Sample.of(run) for run in runs])
 
@@ -142,6 +158,10 @@ def cross_validate(runs: Sequence[Run]) -> pd.DataFrame:
     """Score all models on each run, the fitted one having seen only the other runs.
 
     The index is the run's place in ``runs``, and the model.
+
+    >>> runs = [wsncosim.load(f"traces/v1/{name}") for name in ("collect", "failure")]
+    >>> cross_validate(runs).loc[0].index.tolist()
+    ['packets', 'bytes', 'first order', 'fitted']
     """
     marks = [_mark(run) for run in runs]
     if len(set(marks)) < 2:

@@ -44,7 +44,11 @@ _MAX_ROWS = 30
 
 
 def causes(run: Run, phase: str | None = None, ax: Axes | None = None) -> Axes:
-    """Draw the network's joules by cause, after the set-up or in one phase."""
+    """Draw the network's joules by cause, after the set-up or in one phase.
+
+    >>> causes(wsncosim.load("traces/v1/collect")).get_xlabel()
+    'energy of all nodes (J)'
+    """
     sums = analysis.joules_by_cause(run, "phase", phase).sum()
     with drawing(ax, (6.4, 0.7 + 0.21 * max(len(sums), 3))) as ax:
         rows = range(len(sums))
@@ -59,7 +63,11 @@ def causes(run: Run, phase: str | None = None, ax: Axes | None = None) -> Axes:
 
 
 def node_causes(run: Run, phase: str | None = None, ax: Axes | None = None) -> Axes:
-    """Draw each node's joules by cause, after the set-up or in one phase, the hungriest first."""
+    """Draw each node's joules by cause, after the set-up or in one phase, the hungriest first.
+
+    >>> node_causes(wsncosim.load("traces/v1/collect")).get_xlabel()
+    'node'
+    """
     table = analysis.joules_by_cause(run, "node", phase)
     table = table.loc[table.sum(axis=1).sort_values(ascending=False, kind="stable").index]
     with drawing(ax, (6.4, 3.2)) as ax:
@@ -85,14 +93,23 @@ def node_causes(run: Run, phase: str | None = None, ax: Axes | None = None) -> A
 
 
 def run_causes(runs: Sequence[Run], phase: str | None = None, ax: Axes | None = None) -> Axes:
-    """Draw several runs' joules by cause, after the set-up or in one phase."""
+    """Draw several runs' joules by cause, after the set-up or in one phase.
+
+    >>> runs = [wsncosim.load(f"traces/v1/{name}") for name in ("collect", "failure")]
+    >>> run_causes(runs).get_xlabel()
+    'energy of all nodes (J)'
+    """
     sums = [analysis.joules_by_cause(run, "phase", phase).sum().to_dict() for run in runs]
     table = pd.DataFrame(sums, run_names(runs), list(CAUSE_COLORS), dtype=float).fillna(0.0)
     return _stacked(table, CAUSE_COLORS, "energy of all nodes (J)", ax)
 
 
 def losses(run: Run, ax: Axes | None = None) -> Axes:
-    """Draw the share of frames lost to each cause: by phase or, without full traces, in all."""
+    """Draw the share of frames lost to each cause: by phase or, without full traces, in all.
+
+    >>> losses(wsncosim.load("traces/v1/collect")).get_xlabel()
+    'frames that missed an addressee (%)'
+    """
     if "frames" in run.tables:
         counts, label = analysis.frame_fates(run), "frames that missed an addressee (%)"
         shown = counts.sum(axis=1).nlargest(_MAX_ROWS).index

@@ -31,6 +31,9 @@ def network(run: Run, ax: Axes | None = None) -> Axes:
 
     The root is a square, and a node that died is crossed out. Nodes in a row stand as high as
     their energy.
+
+    >>> network(wsncosim.load("traces/v1/collect")).get_xlabel()
+    'x (m)'
     """
     nodes, ids = run.nodes, pd.Index(run.nodes["node"])
     joules = usage(run)["energy_j"].to_numpy()

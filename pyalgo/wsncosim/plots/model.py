@@ -44,7 +44,11 @@ _STEPS = {
 
 
 def gap_steps(run: Run, ax: Axes | None = None) -> Axes:
-    """Draw the steps from the model's packets to the simulated frames, after the set-up."""
+    """Draw the steps from the model's packets to the simulated frames, after the set-up.
+
+    >>> gap_steps(wsncosim.load("traces/v1/collect")).get_xlabel()
+    'summed over all nodes'
+    """
     sums = analysis.gap_by_phase(run).drop(index="setup", errors="ignore").sum(min_count=1)
     steps = sums[list(_STEPS)].dropna()
     if run.mac == "scheduled":
@@ -69,7 +73,11 @@ def gap_steps(run: Run, ax: Axes | None = None) -> Axes:
 
 
 def packet_loads(run: Run, ax: Axes | None = None) -> Axes:
-    """Draw each node's packets and frames against the model's packets, in the modelled phases."""
+    """Draw each node's packets and frames against the model's packets, in the modelled phases.
+
+    >>> packet_loads(wsncosim.load("traces/v1/collect")).get_xlabel()
+    "packets by the model, on the run's own tree"
+    """
     nodes = analysis.gap(run).dropna(subset="geometric").drop(columns="phase").groupby("node").sum()
     series = nodes[["frames", "packets"]].set_axis([_STEPS["frames"], _STEPS["packets"]], axis=1)
     with drawing(ax, (6.4, 3.0)) as ax:
@@ -81,7 +89,11 @@ def packet_loads(run: Run, ax: Axes | None = None) -> Axes:
 def energy_models(
     run: Run, fitted: analysis.PacketModel | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Draw each model's joules for each node against the trace's."""
+    """Draw each model's joules for each node against the trace's.
+
+    >>> energy_models(wsncosim.load("traces/v1/collect")).get_xlabel()
+    'energy in the trace, after set-up (J)'
+    """
     table = analysis.predictions(run, fitted).query("measured > 0")
     models = table.drop(columns="measured")
     with drawing(ax, (6.4, 3.2)) as ax:
@@ -108,7 +120,14 @@ def _against(ax: Axes, across: "pd.Series[float]", series: pd.DataFrame, scale: 
 
 
 def pca_costs(runs: Sequence[Run], ax: Axes | None = None) -> Axes:
-    """Draw aggregation's joules as a share of raw collection's, by the number of components."""
+    """Draw aggregation's joules as a share of raw collection's, by the number of components.
+
+    >>> small = {"radio.backend": "ideal", "network.nodes": 9, "algorithm.epochs": 2}
+    >>> small |= {"algorithm.train_epochs": 30}
+    >>> runs = [wsncosim.run(name, overrides=small) for name in ("collect", "pca-aggregation")]
+    >>> pca_costs(runs).get_xlabel()
+    'components'
+    """
     costs, formula = analysis.pca_costs(runs), analysis.pca_formula(runs[0]).iloc[:, 0]
     with drawing(ax) as ax:
         entries = [(ax.axhline(1, color=BLACK, lw=1), "raw collection")]

@@ -33,6 +33,9 @@ def timeline(
     """Draw some radios' states in a stretch of time; sleep is blank. It needs full traces.
 
     The default is a busy moment of the busiest node, with the nodes that it hears most from.
+
+    >>> timeline(wsncosim.load("traces/v1/collect")).get_xlabel()
+    'time after 30.346 s (ms)'
     """
     nodes = list(nodes or busy_nodes(run, _DEFAULT_NODES))
     start_s = busy_moment(run, nodes[0], duration_s) if start_s is None else start_s

@@ -78,19 +78,39 @@ class _OwnAxes(Axes):
 
 @contextmanager
 def drawing(ax: Axes | None = None, size: tuple[float, float] = SIZE) -> Iterator[Axes]:
-    """Yield ``ax``, or else the axes of a new figure that pyplot does not know, in the style."""
+    """Yield ``ax``, or else the axes of a new figure that pyplot does not know, in the style.
+
+    ``size`` is in inches.
+
+    >>> with drawing(size=(4, 3)) as ax:
+    ...     _ = ax.plot([1, 2])
+    >>> ax.figure.get_size_inches().tolist()
+    [4.0, 3.0]
+    """
     with style():
         yield ax or Figure(figsize=size, layout="constrained").add_subplot(axes_class=_OwnAxes)
 
 
 def plain(text: object, most: int = 60) -> str:
-    """Return a user's text such that Matplotlib draws it as written, on one short line."""
+    """Return a user's text such that Matplotlib draws it as written, on one short line.
+
+    >>> plain("a rather long name", most=10)
+    'a rather …'
+    """
     line = "".join(letter if letter.isprintable() else " " for letter in str(text))
     return (line if len(line) <= most else f"{line[: most - 1]}…").replace("$", r"\$")
 
 
 def legend(ax: Axes, entries: Iterable[tuple[Artist, object]], *, above: bool = False) -> None:
-    """Put a legend right of or above the axes, where it hides nothing. Its labels stay text."""
+    """Put a legend right of or above the axes, where it hides nothing. Its labels stay text.
+
+    Each of the ``entries`` is what was drawn, with its label.
+
+    >>> with drawing() as ax:
+    ...     legend(ax, [(ax.plot([1, 2])[0], "ours")])
+    >>> ax.get_legend().get_texts()[0].get_text()
+    ' ours'
+    """
     if pairs := list(entries):
         # Matplotlib drops a label that begins with an underscore.
         labels = [f" {plain(label, 36)}" for _, label in pairs]
@@ -122,7 +142,15 @@ def plain_ticks(axis: Axis) -> None:
 
 
 def save(picture: Axes | Figure, target: str | Path | IO[bytes], format: str | None = None) -> None:
-    """Write a figure with its text as text, and no date. The default format is the suffix's."""
+    """Write a figure with its text as text, and no date. The default format is the suffix's.
+
+    ``picture`` is a figure or its axes, and ``target`` a path or an open file.
+
+    >>> from wsncosim import plots
+    >>> save(plots.network(wsncosim.load("traces/v1/collect")), "tree.pdf")
+    >>> Path("tree.pdf").read_bytes()[:4]
+    b'%PDF'
+    """
     figure = picture.figure if isinstance(picture, Axes) else picture
     assert isinstance(figure, Figure)
     kind = format or Path(str(target)).suffix[1:].lower()

@@ -45,7 +45,11 @@ def quality_curve(run: Run) -> pd.DataFrame | None:
 
 
 def quality(runs: Run | Sequence[Run], ax: Axes | None = None) -> Axes:
-    """Draw the task's figure against the network's joules, for the runs that share that figure."""
+    """Draw the task's figure against the network's joules, for the runs that share that figure.
+
+    >>> quality(wsncosim.load("traces/v1/collect")).get_xlabel()
+    'energy of all nodes after the set-up (J)'
+    """
     runs = [runs] if isinstance(runs, Run) else runs
     named = zip(run_names(runs), map(quality_curve, runs), strict=True)
     curves = {name: curve for name, curve in named if curve is not None}
@@ -76,7 +80,11 @@ def quality(runs: Run | Sequence[Run], ax: Axes | None = None) -> Axes:
 
 
 def picture(run: Run, index: int = 0, ax: Axes | None = None) -> Axes:
-    """Draw one of the pictures that the algorithm stored."""
+    """Draw one of the pictures that the algorithm stored.
+
+    >>> picture(wsncosim.load("traces/v1/collect")).get_xlabel()
+    'hours'
+    """
     pictures = run.summary["pictures"]
     if not 0 <= index < len(pictures):
         raise InputError(f"{run.path}: this run has {len(pictures)} pictures, counted from 0.")

@@ -26,7 +26,15 @@ _MAX_CELL = 32
 
 @dataclass
 class Comparison:
-    """All that can be said of some runs together. The first is the baseline."""
+    """All that can be said of some runs together. The first is the baseline.
+
+    ``phase`` compares that phase alone. ``processor_w`` is what a busy processor draws beyond an
+    idle one.
+
+    >>> runs = [wsncosim.load(f"traces/v1/{name}") for name in ("collect", "failure")]
+    >>> Comparison(runs).write("comparison.html").name
+    'comparison.html'
+    """
 
     runs: Sequence[Run]
     phase: str | None = None

@@ -84,7 +84,13 @@ def write_report(
 
 
 def write_figures(run: Run, folder: str | Path, format: str = "pdf") -> list[Path]:
-    """Write each figure of a run's report as a file of its own."""
+    """Write each figure of a run's report as a file of its own.
+
+    ``format`` is any of Matplotlib's.
+
+    >>> sorted(path.name for path in write_figures(wsncosim.load("traces/v1/collect"), "out"))[:2]
+    ['causes.pdf', 'energy_models.pdf']
+    """
     try:
         Path(folder).mkdir(parents=True, exist_ok=True)
     except OSError as error:

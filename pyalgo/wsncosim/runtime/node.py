@@ -66,6 +66,16 @@ class Node:
 
     Time passes only in awaits. All agents make the same calls of the services
     (``exchange``, ``collect``, ``aggregate``, ``feedback``, ``scatter``, ``turns``), in one order.
+
+    A payload is bytes, a number, a NumPy array or a tuple of those. The methods' examples use this
+    ``line`` of three nodes, whose root is node 0.
+
+    >>> line = {"network": {"layout": "line", "nodes": 3, "spacing_m": 8}}
+    >>> line["radio"] = {"backend": "ideal"}
+    >>> async def agent(node):
+    ...     return node.id, node.parent
+    >>> wsncosim.run(line, agent=agent).results
+    {0: [0, None], 1: [1, 0], 2: [2, 1]}
     """
 
     def __init__(
@@ -148,6 +158,15 @@ class Node:
 
         It starts when the present task next waits, and ends with the agent at the latest. Await
         what this returns for the task's result, or ``cancel()`` it.
+
+        >>> async def agent(node):
+        ...     task = node.spawn(wait(node))
+        ...     return await task
+        >>> async def wait(node):
+        ...     await node.sleep(2)
+        ...     return node.now
+        >>> wsncosim.run(line, agent=agent).results
+        {0: 2.0, 1: 2.0, 2: 2.0}
         """
         if not inspect.iscoroutine(coroutine):
             raise ProtocolError(
@@ -161,13 +180,38 @@ class Node:
     def broadcast(
         self, payload: Payload, *, power_dbm: int | None = None, port: int = 0
     ) -> Sending:
-        """Queue a message for whoever hears it. It is neither acknowledged nor repeated."""
+        """Queue a message for whoever hears it. It is neither acknowledged nor repeated.
+
+        ``power_dbm`` is by default the scenario's. A ``port`` keeps one task's messages from
+        another's. Awaiting the result waits until the message has left.
+
+        >>> async def agent(node):
+        ...     await node.sleep(0.01)
+        ...     if node.id == 1:
+        ...         node.broadcast(b"hello")
+        ...     await node.sleep(1)
+        ...     return [message.payload.decode() for message in node.drain()]
+        >>> wsncosim.run(line, agent=agent).results
+        {0: ['hello'], 1: [], 2: ['hello']}
+        """
         return self._queue(BROADCAST, payload, power_dbm, port)
 
     def send(
         self, other: NodeId, payload: Payload, *, power_dbm: int | None = None, port: int = 0
     ) -> Sending:
-        """Queue an acknowledged message for a node one hop away, which must be listening."""
+        """Queue an acknowledged message for a node one hop away, which must be listening.
+
+        ``other`` is its id; the rest is as in ``broadcast``. Awaiting it gives whether it was
+        acknowledged.
+
+        >>> async def agent(node):
+        ...     await node.sleep(0.01)
+        ...     if node.id == 2:
+        ...         return await node.send(1, b"hello")
+        ...     await node.sleep(1)
+        >>> wsncosim.run(line, agent=agent).results
+        {0: None, 1: None, 2: True}
+        """
         if (addressee := self._number_of(other)) == self._number:
             raise ProtocolError("it sends to itself")
         return self._queue(addressee, payload, power_dbm, port)
@@ -176,6 +220,15 @@ class Node:
         """Queue a message that goes over the tree, ``to`` any node or else to the root.
 
         Awaiting it gives whether the first hop was acknowledged. It arrives at most once.
+
+        >>> async def agent(node):
+        ...     await node.sleep(0.01)
+        ...     if node.id == 2:
+        ...         node.route(b"alarm")
+        ...     message = await node.receive(timeout=1)
+        ...     return message and (message.sender, message.payload.decode())
+        >>> wsncosim.run(line, agent=agent).results
+        {0: [1, 'alarm'], 1: None, 2: None}
         """
         world, routing = self._world, self._world.routing
         if not routing.exists:
@@ -192,7 +245,15 @@ class Node:
         return sending
 
     async def receive(self, timeout: float | None = None, *, port: int = 0) -> Message | None:
-        """Listen for a port's next message. Return None if ``timeout`` seconds pass first."""
+        """Listen for a port's next message. Return None if ``timeout`` seconds pass first.
+
+        A message has a ``sender`` and a ``payload``.
+
+        >>> async def agent(node):
+        ...     return await node.receive(timeout=5), node.now
+        >>> wsncosim.run(line, agent=agent).results
+        {0: [None, 5.0], 1: [None, 5.0], 2: [None, 5.0]}
+        """
         if not (inbox := self._inboxes[port]):
             wait = Wait(
                 timing.NEVER if timeout is None else self._after(timeout), base.AWAIT_ARRIVAL, port
@@ -204,17 +265,43 @@ class Node:
         return inbox.popleft() if inbox else None
 
     def drain(self, *, port: int = 0) -> list[Message]:
-        """Return a port's messages that have arrived and not been read, oldest first."""
+        """Return a port's messages that have arrived and not been read, oldest first.
+
+        >>> async def agent(node):
+        ...     await node.sleep(0.01)
+        ...     node.broadcast(b"", port=7)
+        ...     await node.sleep(1)
+        ...     return len(node.drain()), len(node.drain(port=7))
+        >>> wsncosim.run(line, agent=agent).results
+        {0: [0, 1], 1: [0, 2], 2: [0, 1]}
+        """
         messages = list(inbox := self._inboxes[port])
         inbox.clear()
         return messages
 
     def sleep(self, seconds: float, *, radio_off: bool = False) -> Awaitable[None]:
-        """Wait, listening unless ``radio_off``. Only the MAC ``scheduled`` heeds that."""
+        """Wait, listening unless ``radio_off``. Only the MAC ``scheduled`` heeds that.
+
+        >>> async def agent(node):
+        ...     await node.sleep(30, radio_off=True)
+        ...     return node.now
+        >>> wsncosim.run(line, agent=agent).results
+        {0: 30.0, 1: 30.0, 2: 30.0}
+        """
         return self._ask(Wait(self._after(seconds), base.OFF if radio_off else base.LISTEN))
 
     def sleep_until(self, time: float, *, radio_off: bool = False) -> Awaitable[None]:
-        """Wait until ``now`` is ``time``, or not at all if that has passed."""
+        """Wait until ``now`` is ``time``, or not at all if that has passed.
+
+        ``time`` is in seconds, and ``radio_off`` is as in ``sleep``.
+
+        >>> async def agent(node):
+        ...     await node.sleep(node.id)
+        ...     await node.sleep_until(1.5)
+        ...     return node.now
+        >>> wsncosim.run(line, agent=agent).results
+        {0: 1.5, 1: 1.5, 2: 2.0}
+        """
         if math.isnan(time):
             raise ProtocolError("it sleeps until a time that is NaN")
         until = self._in_true_time(time) if time > 0 else 0
@@ -247,17 +334,39 @@ class Node:
         return self._work("compute", work.FLOPS, 0 if sink else flops)
 
     def sense(self, readings: int = 1) -> Awaitable[None]:
-        """Pay for readings, with the time and energy of the sensor of ``mote.platform``."""
+        """Pay for readings, with the time and energy of the sensor of ``mote.platform``.
+
+        >>> async def agent(node):
+        ...     await node.sense(readings=10)
+        ...     return round(node.now, 1)
+        >>> wsncosim.run(line | {"mote": {"platform": "telosb"}}, agent=agent).results
+        {0: 3.2, 1: 3.2, 2: 3.2}
+        """
         if not 0 <= readings < math.inf:
             raise ProtocolError(f"it takes {readings} readings")
         return self._work("sense", work.READINGS, readings)
 
     def exchange(self, value: Payload, *, repair: bool = True) -> Awaitable[dict[NodeId, Payload]]:
-        """Broadcast a value, or stay silent with None. Return what was heard, by neighbour."""
+        """Broadcast a value, or stay silent with None. Return what was heard, by neighbour.
+
+        With ``repair``, a neighbour asks again for the frames that it missed.
+
+        >>> async def agent(node):
+        ...     return list(await node.exchange(b"hello"))
+        >>> wsncosim.run(line, agent=agent).results
+        {0: [1], 1: [0, 2], 2: [1]}
+        """
         return self._ask(Call(Service.EXCHANGE, _packed(value), (repair,)))
 
     def collect(self, value: Payload) -> Awaitable[dict[NodeId, Payload] | None]:
-        """Send a value, or None, to the sink. The root gets those that arrived, by node."""
+        """Send a value, or None, to the sink. The root gets those that arrived, by node.
+
+        >>> async def agent(node):
+        ...     arrived = await node.collect(10 * node.id)
+        ...     return arrived and sorted(arrived.items())
+        >>> wsncosim.run(line, agent=agent).results
+        {0: [[0, 0], [1, 10], [2, 20]], 1: None, 2: None}
+        """
         return self._ask(Call(Service.COLLECT, _packed(value)))
 
     def aggregate(
@@ -272,16 +381,34 @@ class Node:
 
         ``init`` turns a value into a record, ``merge`` two records into one (by default their
         sum), and ``evaluate`` the last record into the result. With None a node only relays.
+
+        >>> async def agent(node):
+        ...     total = await node.aggregate(float(node.id), merge=max)
+        ...     return total and (float(total.value), total.count)
+        >>> wsncosim.run(line, agent=agent).results
+        {0: [2.0, 3], 1: None, 2: None}
         """
         record = init(value) if init and value is not None else value
         return self._ask(Call(Service.AGGREGATE, record, own=Combiner(merge, evaluate)))
 
     def feedback(self, value: Payload = None) -> Awaitable[Payload]:
-        """Flood the root's value down the tree. Return it, or None where it did not arrive."""
+        """Flood the root's value down the tree. Return it, or None where it did not arrive.
+
+        >>> async def agent(node):
+        ...     return await node.feedback(7 if node.id == node.root else None)
+        >>> wsncosim.run(line, agent=agent).results
+        {0: 7, 1: 7, 2: 7}
+        """
         return self._ask(Call(Service.FEEDBACK, encode(value) if self.is_root else None))
 
     def scatter(self, rows: Mapping[NodeId, Payload] | None = None) -> Awaitable[Payload]:
-        """Hand out the root's rows, by node. Return this node's, or None if none arrived."""
+        """Hand out the root's rows, by node. Return this node's, or None if none arrived.
+
+        >>> async def agent(node):
+        ...     return await node.scatter({1: 10, 2: 20} if node.id == node.root else None)
+        >>> wsncosim.run(line, agent=agent).results
+        {0: None, 1: 10, 2: 20}
+        """
         packed = {}
         if self.is_root and rows is not None:
             if not isinstance(rows, Mapping):
@@ -307,24 +434,56 @@ class Node:
         ``answer(asker)``. Then the node broadcasts ``act(answers)`` unless that is None, and each
         neighbour that gets it calls ``hear(sender, payload)``. With ``parallel``, nodes that share
         no neighbour take their turns together.
+
+        >>> async def agent(node):
+        ...     heard = []
+        ...     await node.turns(lambda answers: b"mine", lambda sender, _: heard.append(sender))
+        ...     return heard
+        >>> wsncosim.run(line, agent=agent).results
+        {0: [1], 1: [0, 2], 2: [1]}
         """
         options = (answer is not None, parallel, repair)
         return self._ask(Call(Service.TURNS, None, options, Turn(act, hear, answer)))
 
     def rejoin(self) -> Awaitable[str | None]:
-        """After missing a decision, learn the phase of the others' next call, if there is one."""
+        """After missing a decision, learn the phase of the others' next call, if there is one.
+
+        >>> async def agent(node):
+        ...     if node.id == 2:
+        ...         return await node.rejoin()
+        ...     with node.phase("train"):
+        ...         await node.collect(1.0)
+        >>> wsncosim.run(line, agent=agent).results
+        {0: None, 1: None, 2: 'train'}
+        """
         return self._ask(Rejoin())
 
     def skip_calls(self, count: int) -> None:
         """After a brown-out, say how many service calls the agent would have made by now.
 
         Its next call is then the others' of that number. Otherwise it joins their next one.
+
+        >>> async def agent(node):
+        ...     done = int(node.now // 60)  # More than 0 only after a restart.
+        ...     node.skip_calls(done)
+        ...     for epoch in range(done, 3):
+        ...         await node.sleep_until(60 * epoch, radio_off=True)
+        ...         await node.collect(1.0)
+        >>> len(wsncosim.run(line, agent=agent).calls)
+        3
         """
         self._skipped_calls = operator.index(count)
 
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
-        """Label this node's frames, radio time and records."""
+        """Label this node's frames, radio time and records.
+
+        >>> async def agent(node):
+        ...     with node.phase("train"):
+        ...         await node.collect(1.0)
+        >>> wsncosim.run(line, agent=agent).calls["phase"].tolist()
+        ['train']
+        """
         code = self._world.phase_code(name)
         if code in self._entered:
             self._world.reentered.add(name)
@@ -339,7 +498,13 @@ class Node:
             self._enter(next(reversed(self._open.values()), len(NETWORK_PHASES)))
 
     def record(self, **values: Any) -> None:
-        """Add a row to the run's records. Values are numbers, text or vectors."""
+        """Add a row to the run's records. Values are numbers, text or vectors.
+
+        >>> async def agent(node):
+        ...     node.record(error=0.5 * node.id)
+        >>> wsncosim.run(line, agent=agent).records["error"].tolist()
+        [0.0, 0.5, 1.0]
+        """
         self._world.record(self._number, self._phase, values)
 
     def _ask(self, request: Wait | Call | Rejoin) -> Awaitable[Any]:

@@ -20,7 +20,11 @@ from wsncosim.topology.tree import Tree
 
 
 class Size(NamedTuple):
-    """The size of a payload, which is all that its load depends on."""
+    """The size of a payload, which is all that its load depends on.
+
+    >>> Size.of(np.float32(1)), Size.vector(10)
+    (Size(bytes=5, scalars=1), Size(bytes=41, scalars=10))
+    """
 
     bytes: int
     scalars: int
@@ -40,7 +44,19 @@ Sizes = Size | Sequence[Size | None]
 
 
 class Loads:
-    """The loads of single calls on one graph and tree, as arrays in the network's node order."""
+    """The loads of single calls on one graph and tree, as arrays in the network's node order.
+
+    A load is packets sent plus packets received. Each method takes one ``Size`` for all nodes, or
+    one for each with None for silence. An algorithm's ``load`` is given this object.
+
+    >>> async def agent(node):
+    ...     await node.exchange(1.0)
+    ...     await node.collect(1.0)
+    >>> def load(study, loads):
+    ...     return loads.exchange(Size.of(1.0)) + loads.collect(Size.of(1.0))
+    >>> wsncosim.run(line, agent=agent, load=load).nodes["model_packets"].tolist()
+    [4.0, 5.0, 3.0]
+    """
 
     def __init__(self, graph: Graph, tree: Tree | None, packing: str, wired: bool = False) -> None:
         self.graph = graph

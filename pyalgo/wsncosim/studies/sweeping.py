@@ -62,6 +62,17 @@ def sweep(
     The runs go to ``jobs`` local processes, or to Dask if ``scheduler`` is an address or a
     cluster; ``include`` names further files or folders that they read. A run that fails, or takes
     longer than ``time_limit_s`` (0: no limit), gets the status "failed", and a warning says so.
+
+    ``traces`` keeps each run's full traces, ``report`` writes the page, and ``progress`` shows a
+    bar.
+
+    >>> small = {"radio.backend": "ideal", "network.nodes": 4, "algorithm.epochs": 2}
+    >>> vary = {"radio.loss": [0, 0.1]}
+    >>> done = wsncosim.sweep("collect", "loss", vary=vary, seeds=1, overrides=small, report=False)
+    >>> done.results[["radio.loss", "seed", "status"]]
+       radio.loss  seed status
+    0         0.0     1     ok
+    1         0.1     1     ok
     """
     checked_jobs(jobs)
     if force and keep:

@@ -44,6 +44,10 @@ class Run:
     """A run's summary, and its tables as DataFrames, each read when first used.
 
     ``docs/traces.md`` defines the tables and their columns.
+
+    >>> run = wsncosim.load("traces/v1/collect")
+    >>> run.metrics["delivery"], run.nodes["packets"].tolist()
+    (1.0, [12, 6, 3, 3, 6, 3])
     """
 
     loads = _table("loads")
@@ -186,7 +190,13 @@ class Run:
         return map(parquet.as_frame, parquet.batches(self.file(name), columns))
 
     def save(self, out: str | Path, *, force: bool = False) -> "Run":
-        """Copy the run to a folder, and return the copy."""
+        """Copy the run to a folder, and return the copy.
+
+        ``out`` must be new or empty, unless ``force``.
+
+        >>> wsncosim.load("traces/v1/collect").save("copy").path.name
+        'copy'
+        """
         with staged(Path(out), force) as stage:
             for name in (*self.summary["files"], SUMMARY, REPORT):
                 if (self.path / name).exists():
@@ -195,7 +205,13 @@ class Run:
 
 
 def load(folder: str | Path) -> Run:
-    """Open a stored run."""
+    """Open a stored run.
+
+    ``folder`` is where ``wsncosim.run`` stored it, in this release or an earlier one.
+
+    >>> load("traces/v1/collect").scenario["name"]
+    'collect'
+    """
     run = Run(Path(folder), read_summary(Path(folder)))
     if run.summary["format_version"] == 1:
         upgrade_summary(run)
