@@ -12,7 +12,7 @@ test: .venv/installed-dev
 	$(BIN)/python -m pytest -n 2 --dist worksteal
 
 docs: .venv/installed-dev
-	$(BIN)/mkdocs build
+	$(BIN)/sphinx-build -q -W docs build/site
 
 lint: docs
 	$(BIN)/ruff check

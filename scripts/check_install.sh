@@ -33,9 +33,9 @@ for way in "$@"; do
         pip install "git+file://${work// /%20}/source"
         ;;
     lowest)
-        sed -n '/^dependencies/,/^dev/p' source/pyproject.toml |
+        sed -n '/^dependencies/,/^test/p' source/pyproject.toml |
             grep -oP '[\w-]+>=[\d.]+' | sed 's/>=/==/' >lowest.txt
-        pip install --constraint lowest.txt --editable './source[dev]'
+        pip install --constraint lowest.txt --editable './source[test]'
         (cd source && ../env/bin/python -m pytest -q -n 2)
         ;;
     without-ns3)

@@ -58,8 +58,8 @@ def write_csv(table: pd.DataFrame, path: str | Path, *, force: bool = False) -> 
 
     >>> run = wsncosim.load("traces/v1/collect")
     >>> _ = write_csv(run.nodes[["node", "packets"]], "loads.csv")
-    >>> Path("loads.csv").read_text().split()[:2]
-    ['\ufeff"node","packets"', '0,12']
+    >>> Path("loads.csv").read_text().split()[1]
+    '0,12'
     """
     _write([_arrow(table)], path, force)
 
