@@ -2,6 +2,8 @@
 
 import json
 import math
+import re
+import subprocess
 import sys
 
 import nbformat
@@ -193,3 +195,12 @@ def test_every_event_reaches_the_sink():
     run = wsncosim.run(ROOT / "examples/events.toml")
     assert run.metrics["events_known"] == 1
     assert len(run.journeys) > 300
+
+
+def test_the_demo_sets_a_claim_beside_each_mac(tmp_path):
+    command = [sys.executable, ROOT / "scripts/demo.py"]
+    out = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    ratios = {name: float(x) for name, x in re.findall(r"^  (\w[\w ]*?) +([\d.]+)  in", out, re.M)}
+    assert list(ratios) == ["Its paper", "Ideal", "Schedule", "ContikiMAC", "TSCH", "TelosB"]
+    assert ratios["TelosB"] > ratios["Schedule"] > ratios["Its paper"]
+    assert (tmp_path / "runs/demo/tsch/report.html").exists()

@@ -1,5 +1,7 @@
 """The tree protocol, batteries and failures."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from scipy.sparse.csgraph import shortest_path
@@ -43,12 +45,20 @@ def test_the_hop_tree_finds_the_shortest_paths(seed):
     assert np.mean(run.nodes.depth == hops) >= 0.95
 
 
-def test_etx_goes_around_a_poor_link_that_the_hop_count_would_not(tmp_path):
-    links = {(0, 1): 1, (1, 2): 1, (0, 2): 0.35}
-    rows = [f"{a} {b} {pdr}\n{b} {a} {pdr}\n" for (a, b), pdr in links.items()]
-    (tmp_path / "links.txt").write_text("".join(rows))
-    run = simulate(monitor, {}, tree="etx", channel="measured", links=str(tmp_path / "links.txt"))
-    assert run.nodes.parent.tolist()[1:] == [0, 1]
+def test_etx_goes_around_poor_links_that_the_hop_count_would_not(tmp_path):
+    """From node 0 to node 1 lead twelve fair hops, of ETX 1.25 each, and 13 perfect ones."""
+    ways = {0.895: [0, *range(2, 13), 1], 1: [0, *range(13, 25), 1]}
+    links = [(*pair, pdr) for pdr, way in ways.items() for pair in pairwise(way)]
+    path = tmp_path / "links.txt"
+    path.write_text("".join(f"{a} {b} {pdr}\n{b} {a} {pdr}\n" for a, b, pdr in links))
+
+    def short_ways(tree):
+        options = {"tree": tree, "channel": "measured", "links": str(path)}
+        runs = (simulate(monitor, {"root": 0}, seed=seed, **options) for seed in range(10))
+        return sum(run.nodes.set_index("node").parent[1] == 12 for run in runs)
+
+    assert short_ways("etx") == 0
+    assert short_ways("hops") >= 5  # One unlucky estimate of over 2 makes it the longer way.
 
 
 def test_set_up_and_upkeep_are_real_frames_priced_as_their_own_cause():

@@ -183,6 +183,41 @@ def test_topology_is_the_models_change_from_the_geometric_tree():
     assert table["topology_j"].sum() == pytest.approx(handling * 20 / 140)
 
 
+def counted_in_frames(run):
+    """Return each node's packets as offered, by ``messages``, and as missed, by ``frames``."""
+
+    def by_node(table, end, column):
+        return table.groupby(end)[column].sum().reindex(run.nodes["node"], fill_value=0).to_numpy()
+
+    how = {"sender": "first", "addressee": "first", "on_air": "any", "reached": "max"}
+    packets = run.frames.query("kind == 'data'").groupby(["message", "fragment"]).agg(how)
+    offered = sum(by_node(run.messages, end, "packets") for end in ("sender", "addressee"))
+    counted = by_node(packets, "sender", "on_air") + by_node(packets, "addressee", "reached")
+    return offered, offered - counted
+
+
+@both_backends
+def test_each_part_of_the_packets_against_a_count_of_the_frames(backend):
+    network = {"positions": [[0, 0, 0], [1, 6, 0], [2, 12, 0], [3, 6, 7]], "range_m": 9.5}
+    options = {"load": collect_load, "packing": "scalar", "repair_rounds": 0, "max_retries": 0}
+    options |= {"tables": {"algorithm": {"epochs": 20}}, "channel": "disk"}
+    planned, _ = counted_in_frames(simulate(collect, network, "ideal", **options))
+    options["tables"]["failures"] = [{"link": [0, 3], "at_s": 0}]
+    rerouted, _ = counted_in_frames(simulate(collect, network, "ideal", **options))
+    # ns-3 keeps the geometric tree as it is.
+    options["tables"]["failures"] = options["tables"]["failures"] * (backend == "ideal")
+    run = simulate(collect, network, backend, loss=0.2, **options)
+    offered, missed = counted_in_frames(run)
+    model = rerouted if backend == "ideal" else planned
+    table = analysis.gap(run).query("phase == 'monitor'")
+    assert table["geometric"].tolist() == planned.tolist()
+    assert table["topology"].tolist() == (model - planned).tolist()
+    assert table["unforeseen"].tolist() == (offered - model).tolist()
+    assert table["lost"].tolist() == (-missed).tolist()
+    assert missed.any()
+    assert (offered < model).any()
+
+
 def test_one_model_for_several_phases_joins_them():
     async def agent(node):
         for name in ("first", "second"):
