@@ -32,7 +32,7 @@ def analyse(folder: Path) -> None:
     analysis.score_models(run, None)
     analysis.fit_packet_model([run])
     analysis.reprice(run, "cc2538")
-    assert analysis.frame_fates(run, ["sender", "kind"]).sum(axis=None) >= run.metrics["frames"]
+    assert analysis.frame_fates(run, ["sender", "kind"]).to_numpy().sum() >= run.metrics["frames"]
 
 
 def measure(title: str, *arguments: object) -> None:

@@ -36,7 +36,7 @@ for way in "$@"; do
         sed -n '/^dependencies/,/^test/p' source/pyproject.toml |
             grep -oP '[\w-]+>=[\d.]+' | sed 's/>=/==/' >lowest.txt
         pip install --constraint lowest.txt --editable './source[test]'
-        (cd source && ../env/bin/python -m pytest -q -n 2)
+        (cd source && ../env/bin/python -m pytest -q -n 2 -W ignore::DeprecationWarning)
         ;;
     without-ns3)
         WSNCOSIM_WITHOUT_NS3=1 pip install ./source

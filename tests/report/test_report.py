@@ -133,7 +133,7 @@ def test_figures_hold_the_tables_numbers(hostile):
     *steps, frames = plots.gap_steps(hostile).patches
     assert steps[0].get_width() == 27
     assert steps[-1].get_x() + steps[-1].get_width() == frames.get_width()
-    assert frames.get_width() == hostile.nodes[["frames_sent", "frames_received"]].sum(axis=None)
+    assert frames.get_width() == hostile.nodes[["frames_sent", "frames_received"]].to_numpy().sum()
 
 
 def test_the_timeline_has_every_interval_in_its_stretch(hostile):

@@ -113,7 +113,7 @@ def test_a_change_to_anything_that_a_function_uses_changes_its_digest(old, new):
 
 
 def test_the_bar_shows_the_count_the_time_left_and_failures(monkeypatch, capsys):
-    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
     with progress_bar("[b]name", 10, 4) as advance:
         advance(False)

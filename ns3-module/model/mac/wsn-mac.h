@@ -229,7 +229,12 @@ class Mac : public Object
     void Report(const MacFrame& frame, Outcome outcome)
     {
         m_outcomeTrace(frame.addressee, outcome);
-        frame.done(outcome);
+        if (outcome.status != Outcome::SENT || frame.addressee == BROADCAST)
+        {
+            return frame.done(outcome);
+        }
+        // No ACK was awaited, so the addressee has yet to hear the end of the frame.
+        At(NowNs(), [=, this] { m_transceiver->alive ? frame.done(outcome) : void(); });
     }
 
     Ptr<Transceiver> m_transceiver;
