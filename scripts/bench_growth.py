@@ -1,9 +1,10 @@
 """How the cost of each algorithm, service and channel grows with ten times the nodes or the work.
 
-    python scripts/bench_growth.py [NAME ...]
+    python scripts/bench_growth.py [CASE ...] [MAC ...]
 
-For each case and back end it prints processor seconds at the usual size, and then the time and
-the frames at ten times the size, as multiples. Time should grow no faster than frames.
+For each case, on the ideal back end and on each MAC, it prints processor seconds at the usual
+size, and then the time and the frames at ten times the size, as multiples. Time should grow no
+faster than frames.
 """
 
 import sys
@@ -12,12 +13,14 @@ import time
 import numpy as np
 
 import wsncosim
+from wsncosim.macs import MAC_TYPES
 
 SEED = 4242
 FIELD = {"layout": "random", "nodes": 40, "spacing_m": 4.5}
 TEN_FIELDS = {"network.nodes": 400}
 #: Ten times the nodes on ten times the area. A random layout of so few links would not connect.
 TEN_GRIDS = {"network.layout": "grid", "network.nodes": 300, "network.spacing_m": 7.0}
+LEVELS = {"ideal": {"radio.backend": "ideal"}} | {mac: {"radio.mac": mac} for mac in MAC_TYPES}
 SHORT = {"algorithm.epochs": 20, "algorithm.train_epochs": 27}
 
 
@@ -68,15 +71,17 @@ def measure(name, scenario, overrides):
 
 
 def main():
-    print(f"{'':<26}{'usual':>8}{'10x nodes':>14}{'frames':>8}{'10x work':>14}{'frames':>8}")
+    chosen = set(sys.argv[1:])
+    names = chosen - set(LEVELS)
+    print(f"{'':<32}{'usual':>8}{'10x nodes':>14}{'frames':>8}{'10x work':>14}{'frames':>8}")
     for name, scenario, usual, *larger in cases():
-        for backend in ("ideal", "ns3") * (name in sys.argv[1:] or len(sys.argv) == 1):
-            overrides = usual | {"radio.backend": backend}
+        for level in (chosen & set(LEVELS) or LEVELS) if name in (names or [name]) else ():
+            overrides = usual | LEVELS[level]
             # The first run pays for imports.
             base = min((measure(name, scenario, overrides) for _ in range(2)), key=lambda m: m[0])
             ratios = [measure(name, scenario, overrides | more) / base for more in larger]
             cells = "".join(f"{seconds:>13.1f}x{frames:>7.1f}x" for seconds, frames in ratios)
-            print(f"{name:<20}{backend:<6}{base[0]:>6.2f} s{cells}", flush=True)
+            print(f"{name:<20}{level:<12}{base[0]:>6.2f} s{cells}", flush=True)
 
 
 if __name__ == "__main__":

@@ -105,6 +105,7 @@ NeighborTable::Hear(
     Neighbor& neighbor = entries[sender];
     const bool added = neighbor.heardAt == 0;
     neighbor.advertised = Beacon::Read(body);
+    leastCost = std::min(leastCost, neighbor.advertised.cost);
     neighbor.heardAt = NowNs();
     neighbor.marginDb = added ? marginDb : (3 * neighbor.marginDb + marginDb) / 4;
     if (neighbor.advertised.flags & Beacon::COUNTED && sequence > neighbor.lastSequence)

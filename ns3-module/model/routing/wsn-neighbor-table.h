@@ -86,6 +86,8 @@ class NeighborTable
     void ExpectAtLeast(uint32_t beacons);
 
     std::map<uint16_t, Neighbor> entries;
+    /// No neighbour has ever advertised less.
+    float leastCost{INFINITY};
 
   private:
     uint16_t m_reported{NO_NODE};

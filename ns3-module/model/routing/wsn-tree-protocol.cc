@@ -275,6 +275,7 @@ TreeProtocol::HearReply(uint16_t sender, const Beacon& reply)
 {
     const bool accepted = reply.flags & Beacon::ACCEPTED;
     m_table.entries[sender].advertised = reply;
+    m_table.leastCost = std::min(m_table.leastCost, reply.cost);
     if (sender != m_joining)
     {
         if (sender == m_own.parent && !accepted)
@@ -352,6 +353,11 @@ TreeProtocol::Choose()
     if (HasRoute())
     {
         FollowParent();
+    }
+    // No link costs less than 1. In a dense network this spares most walks through the table.
+    if (m_table.leastCost >= m_own.cost - SETUP_HYSTERESIS - 1)
+    {
+        return;
     }
     double least = INFINITY;
     uint16_t best = NO_NODE;

@@ -66,6 +66,6 @@ def by_consumer(
             blank.assign(consumer=name, activity=activity, energy_j=charge * voltage_v / 1000)
         )
     kinds = {name: radio[name].dtype for name in ("phase", "purpose", "state")}
-    table = pd.concat(filter(len, parts), ignore_index=True)
+    table = pd.concat([part for part in parts if len(part)], ignore_index=True)
     table = table.astype(kinds | {"activity": "category"})
     return table[(table["consumer"] == "radio") | (table["energy_j"] > 0)].reset_index(drop=True)
