@@ -43,7 +43,7 @@ def test_numbers_survive_and_files_are_kept(tmp_path):
     run = simulate(agent, line(3), "ideal")
     analysis.export_csv(run, tmp_path, ["radio", "frames", "records"])
     for name, table in (("radio", run.radio), ("frames", run.frames)):
-        again = pd.read_csv(tmp_path / f"{name}.csv", float_precision="round_trip")
+        again = pd.read_csv(tmp_path / f"{name}.csv", engine="pyarrow")
         numbers = table.select_dtypes("number").astype(float)
         pd.testing.assert_frame_equal(
             again[numbers.columns].astype(float), numbers, rtol=1e-14, atol=0
