@@ -23,7 +23,7 @@ endforeach()
 # The name must not contain "ns3": ns-3's Python bindings would take the library for one of theirs.
 add_library(wsncosim SHARED ${wsn_sources})
 target_compile_features(wsncosim PUBLIC cxx_std_20)
-target_compile_options(wsncosim PRIVATE -Wall -Wextra -fno-semantic-interposition -fno-plt)
+target_compile_options(wsncosim PRIVATE -Wall -Wextra -fno-semantic-interposition -fno-plt -fno-math-errno)
 target_compile_definitions(wsncosim PRIVATE NS3_LOG_ENABLE)
 target_include_directories(wsncosim PUBLIC ${PROJECT_BINARY_DIR}/include)
 target_include_directories(wsncosim SYSTEM PUBLIC ${ns3_wheel}/include)

@@ -146,6 +146,13 @@ def test_the_tree_follows_a_node_along_a_line(mac, tmp_path):
     assert run.journeys.query("origin == 5").arrived.mean() > 0.9
 
 
+@pytest.mark.parametrize(("mac", "speed_m_s"), [("csma", 1), ("contikimac", 0.05)])
+def test_repairs_do_not_choke_a_network_in_which_all_move(mac, speed_m_s):
+    overrides = {"radio.mac": mac, "mobility.speed_m_s": speed_m_s, "network.root": 24}
+    overrides |= {"algorithm.interval_s": 30, "algorithm.packets": 12, "traces.level": "summary"}
+    assert wsncosim.run("traffic", overrides=overrides).metrics["delivery"] > 0.97
+
+
 @pytest.mark.parametrize(
     ("overrides", "cause"),
     [

@@ -684,13 +684,7 @@ Bridge::ClearRows()
 Bridge::View
 Bridge::GetTimes()
 {
-    std::vector<TimeRow> rows;
-    for (size_t node = 0; node < m_private->sensors.size(); ++node)
-    {
-        std::ranges::copy(m_private->network->GetStacks()[node].meter->GetTimes(),
-                          std::back_inserter(rows));
-    }
-    return m_private->ShowCopy(rows);
+    return m_private->ShowCopy(m_private->network->GetRecorder().GetTimes());
 }
 
 Bridge::View

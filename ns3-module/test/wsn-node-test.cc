@@ -35,7 +35,9 @@ WSN_SUITE(NodeSuite, "wsn-node")
         network.RunFor(10 * MILLISECOND);
     }
     WSN_EXPECT(std::abs(died - SECOND) <= 2);
-    const auto times = network.GetStacks()[1].meter->GetTimes();
+    network.Finish();
+    auto times = network.GetRecorder().GetTimes();
+    std::erase_if(times, [](const TimeRow& row) { return row.node != 1; });
     WSN_EXPECT(times.size() == 100);
     WSN_EXPECT(std::ranges::count(times, 20 * MILLISECOND, &TimeRow::duration) == 100);
 }

@@ -107,6 +107,7 @@ LinkModel::Place(uint32_t place, Ptr<MobilityModel> mobility)
         m_shadowing.push_back(std::pow(10, z * m_shadowingDb / 10));
     }
     m_courses.resize(std::max<size_t>(m_courses.size(), place + 1));
+    m_starts.resize(m_courses.size());
     m_mobility.resize(m_courses.size());
     if (std::exchange(m_mobility[place], mobility) != mobility)
     {
@@ -123,15 +124,30 @@ LinkModel::OnCourseChange(uint32_t place, Ptr<const MobilityModel> mobility)
     {
         return;
     }
-    const Course course{mobility->GetPosition(), mobility->GetVelocity(), NowNs()};
+    const Vector position = mobility->GetPosition();
+    const Course course{mobility->GetVelocity(), NowNs()};
     if (course.velocity.GetLength() > m_maxSpeed ||
-        CalculateDistance(course.position, GetPosition(place)) > GetSlackM() * 1e-6)
+        CalculateDistance(position, GetPosition(place)) > GetSlackM() * 1e-6)
     {
         m_version++;
         m_maxSpeed = std::max(m_maxSpeed, course.velocity.GetLength());
         m_validUntil = m_maxSpeed > 0 ? 0 : NEVER;
     }
+    m_starts[place] = {position.x, position.y, position.z};
     m_courses[place] = course;
+}
+
+LinkModel::Point
+LinkModel::GetPoint(uint32_t place) const
+{
+    const Point at = m_starts[place];
+    if (m_maxSpeed == 0)
+    {
+        return at;
+    }
+    const auto& [velocity, since] = m_courses[place];
+    const double seconds = double(NowNs() - since) / SECOND;
+    return {at.x + velocity.x * seconds, at.y + velocity.y * seconds, at.z + velocity.z * seconds};
 }
 
 void
@@ -198,7 +214,7 @@ LinkModel::GetGain(uint32_t from, uint32_t to, uint8_t channel) const
         const Measurement* link = Find(from, to, channel);
         return link ? link->gain : 0;
     }
-    double gain = GetPathGain(GetPosition(from), GetPosition(to));
+    double gain = GetPathGain(GetPoint(from), GetPoint(to));
     if (!m_shadowing.empty())
     {
         Random random(m_seed, Random::SHADOWING, std::min(from, to), std::max(from, to));
@@ -210,11 +226,11 @@ LinkModel::GetGain(uint32_t from, uint32_t to, uint8_t channel) const
 double
 LinkModel::GetGain(const Vector& from, const Vector& to) const
 {
-    return std::min(GetPathGain(from, to), MAX_GAIN);
+    return std::min(GetPathGain({from.x, from.y, from.z}, {to.x, to.y, to.z}), MAX_GAIN);
 }
 
 double
-LinkModel::GetPathGain(const Vector& from, const Vector& to) const
+LinkModel::GetPathGain(Point from, Point to) const
 {
     const double x = from.x - to.x;
     const double y = from.y - to.y;

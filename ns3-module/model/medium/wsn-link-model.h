@@ -46,10 +46,8 @@ class LinkModel : public Object
 
     Vector GetPosition(uint32_t place) const
     {
-        const auto& [at, velocity, since] = m_courses[place];
-        const double seconds = m_maxSpeed > 0 ? double(NowNs() - since) / SECOND : 0;
-        return {
-            at.x + velocity.x * seconds, at.y + velocity.y * seconds, at.z + velocity.z * seconds};
+        const auto [x, y, z] = GetPoint(place);
+        return {x, y, z};
     }
 
     double GetGain(uint32_t from, uint32_t to, uint8_t channel) const;
@@ -67,9 +65,16 @@ class LinkModel : public Object
         double gain;
     };
 
+    /// Unlike a Vector, it is made without a call into ns-3.
+    struct Point
+    {
+        double x;
+        double y;
+        double z;
+    };
+
     struct Course
     {
-        Vector position;
         Vector velocity;
         int64_t since{0};
     };
@@ -77,7 +82,8 @@ class LinkModel : public Object
     void DoDispose() override { m_mobility.clear(); }
 
     void OnCourseChange(uint32_t place, Ptr<const MobilityModel> mobility);
-    double GetPathGain(const Vector& from, const Vector& to) const;
+    Point GetPoint(uint32_t place) const;
+    double GetPathGain(Point from, Point to) const;
     const Measurement* Find(uint32_t from, uint32_t to, uint8_t channel) const;
 
     double m_rangeM;
@@ -89,6 +95,8 @@ class LinkModel : public Object
     uint32_t m_seed;
 
     uint64_t m_version{1};
+    /// Where each course began.
+    std::vector<Point> m_starts;
     std::vector<Course> m_courses;
     std::vector<Ptr<MobilityModel>> m_mobility;
     double m_maxSpeed{0};

@@ -226,20 +226,15 @@ Meter::Book(const Label& label, int64_t duration, uint32_t mark)
     {
         return;
     }
-    const uint32_t packed = label.Pack();
-    GetTotal(packed) += duration;
     Use(m_usage, label, duration);
-    if (m_recorder)
-    {
-        m_recorder->AddInterval({m_since, duration, m_node, packed | mark});
-    }
+    m_recorder->AddInterval({m_since, duration, m_node, label.Pack() | mark});
     m_since += duration;
 }
 
 void
 Meter::AddWakeUps(int64_t first, int64_t last)
 {
-    if (!m_recorder || !m_recorder->KeepsTraces())
+    if (!m_recorder->KeepsTraces())
     {
         return;
     }
@@ -265,31 +260,6 @@ Meter::Use(Usage& usage, const Label& label, int64_t duration) const
 {
     usage.times[size_t(label.state)] += duration;
     usage.txChargeAns += label.state == State::TX ? GetDrawA(label) * double(duration) : 0;
-}
-
-int64_t&
-Meter::GetTotal(uint32_t label)
-{
-    const size_t mask = m_totals.size() - 1;
-    size_t place = label * 0x9e3779b97f4a7c15 >> 40 & mask;
-    while (m_totals[place].label != label && m_totals[place].duration > 0)
-    {
-        place = (place + 1) & mask;
-    }
-    if (m_totals[place].duration == 0 && 2 * ++m_labels > mask)
-    {
-        m_labels = 0;
-        for (const Total& old : std::exchange(m_totals, std::vector<Total>(2 * m_totals.size())))
-        {
-            if (old.duration > 0)
-            {
-                GetTotal(old.label) = old.duration;
-            }
-        }
-        return GetTotal(label);
-    }
-    m_totals[place].label = label;
-    return m_totals[place].duration;
 }
 
 double
@@ -330,25 +300,6 @@ Meter::GetPeakCurrentA() const
     const double txA = m_txCurrents ? std::ranges::max(*m_txCurrents) : m_txCurrentA;
     return m_open *
            std::max({txA, m_rxCurrentA, m_listenCurrentA, m_wakeCurrentA, m_sleepCurrentA});
-}
-
-std::vector<TimeRow>
-Meter::GetTimes()
-{
-    if (m_open)
-    {
-        Flush(NowNs());
-    }
-    std::vector<TimeRow> rows;
-    for (const auto& [label, duration] : m_totals)
-    {
-        if (duration > 0)
-        {
-            rows.push_back({duration, m_node, label});
-        }
-    }
-    std::ranges::sort(rows, {}, &TimeRow::label);
-    return rows;
 }
 
 double

@@ -62,9 +62,6 @@ class Meter : public energy::DeviceEnergyModel
 
     const Label& GetLabel() const { return m_label; }
 
-    /// The total time under each label so far.
-    std::vector<TimeRow> GetTimes();
-
     Outlook GetOutlook() const;
     /// The most that it may draw from now on.
     double GetPeakCurrentA() const;
@@ -86,12 +83,6 @@ class Meter : public energy::DeviceEnergyModel
     void HandleEnergyChanged() override {}
 
   private:
-    struct Total
-    {
-        uint32_t label;
-        int64_t duration;
-    };
-
     /// Whole nanoseconds in each state, so that the charge does not depend on how they were booked.
     struct Usage
     {
@@ -113,7 +104,6 @@ class Meter : public energy::DeviceEnergyModel
     void AddWakeUps(int64_t first, int64_t last);
     void Use(Usage& usage, const Label& label, int64_t duration) const;
     double GetDrawA(const Label& label) const;
-    int64_t& GetTotal(uint32_t label);
 
     Label m_label{{PHASE_MAIN, Purpose::DATA, Activity::SLEEP}, State::SLEEP};
     bool m_open{false};
@@ -122,17 +112,14 @@ class Meter : public energy::DeviceEnergyModel
     uint32_t m_node{0};
     int64_t m_since{0};
     int64_t m_headerTime{0};
-    Usage m_usage; ///< Up to m_since.
     Recorder* m_recorder{nullptr};
+    Usage m_usage; ///< Up to m_since.
     const TxCurrents* m_txCurrents{nullptr};
     double m_txCurrentA;
     double m_rxCurrentA;
     double m_listenCurrentA;
     double m_wakeCurrentA;
     double m_sleepCurrentA;
-    /// A hash table with open addressing, at most half full: it is read for every interval.
-    std::vector<Total> m_totals{16};
-    size_t m_labels{0};
     Plan m_plan;
     Ptr<energy::EnergySource> m_source;
     TracedCallback<> m_depleted;

@@ -18,13 +18,15 @@ struct Timetable
     Timetable(const Settings& settings, const Mac& mac)
         : unit(settings.IsScheduled() ? MILLISECOND : mac.GetHopTime() * 2 / 15),
           probePeriod(unit * std::max(250U, 30 * settings.contenders) * (mac.IsSlotted() ? 3 : 1)),
-          minInterval(unit * std::max(64U, 4 * settings.contenders)),
+          minInterval(unit * std::max(64U, 4 * settings.contenders) *
+                      (settings.mobile && mac.IsDutyCycled() ? 4 : 1)),
           contentionLength(settings.tree < TreeKind::HOPS
                                ? 0
                                : std::min<int64_t>(unit * (std::max(settings.contenders, 20U) - 10),
                                                    settings.upkeepPeriodNs / 16)),
           repairLength(std::min<int64_t>(16 * minInterval, settings.upkeepPeriodNs / 4)),
-          calm(settings.IsScheduled() ? 6 * settings.upkeepPeriodNs : 64 * minInterval)
+          calm(settings.IsScheduled() ? 6 * settings.upkeepPeriodNs : 64 * minInterval),
+          contends(!settings.IsScheduled() && !mac.IsSlotted())
     {
     }
 
@@ -34,7 +36,8 @@ struct Timetable
     int64_t unit;
     /// The set-up begins with PROBES beacons from each node, one per period.
     int64_t probePeriod;
-    /// Trickle's shortest interval.
+    /// Trickle's shortest interval. Where nodes move it is reset so often that, with sleeping
+    /// radios, beacons at the usual rate would fill the channel.
     int64_t minInterval;
     /// A window begins with so long a time for any frames. The parents' beacons follow.
     int64_t contentionLength;
@@ -42,6 +45,8 @@ struct Timetable
     int64_t repairLength;
     /// After so long, a rise in the hop count no longer hints at a loop.
     int64_t calm;
+    /// Whether its frames have no windows or cells, and so can crowd out all others.
+    bool contends;
     /// A new child may still have a beacon under way that names its old parent.
     int64_t joinGrace{500 * unit};
     /// The time that a frame needs for all its attempts, and within which urgent beacons are sent.

@@ -32,6 +32,10 @@ constexpr int64_t ALARMS = 2;
 /// A parent is gone after this many failed transmissions, or this many times the link's ETX.
 constexpr uint32_t MIN_FAILURES = 12;
 constexpr double FAILURES_PER_ETX = 8;
+/// Where nodes move, a silent parent has most likely left, unless frames meet in shared cells.
+constexpr uint32_t MOBILE_FAILURES = 3;
+/// A reply may wait in a long queue, which asking again would only lengthen.
+constexpr uint32_t JOIN_DOUBLINGS = 3;
 
 } // namespace
 
@@ -289,11 +293,11 @@ TreeProtocol::HearReply(uint16_t sender, const Beacon& reply)
     {
         NS_LOG_INFO("Node " << m_link.GetNode() << " has joined " << sender);
         m_parentTrace(m_own.parent = sender);
-        m_hopRises = 0;
-        m_failures = 0;
-        m_maxFailures = std::max<uint32_t>(
-            MIN_FAILURES,
-            FAILURES_PER_ETX * std::min(m_table.entries[sender].GetCountedEtx(), MAX_ETX));
+        m_hopRises = m_failures = m_joinDoublings = 0;
+        const double etx = std::min(m_table.entries[sender].GetCountedEtx(), MAX_ETX);
+        m_maxFailures = m_environment.settings.mobile && m_timetable.contends
+                            ? MOBILE_FAILURES
+                            : std::max<uint32_t>(MIN_FAILURES, FAILURES_PER_ETX * etx);
         FollowParent();
         OnJoined();
         NoteChange();
@@ -396,11 +400,12 @@ TreeProtocol::Join(uint16_t candidate)
     m_link.GetMac().Hold(m_joinReason);
     Send(LinkHeader::JOIN, candidate, {.cost = GetCostLimit(m_table.entries[candidate])});
     const uint32_t attempts = m_link.GetMac().GetMaxAttempts();
-    m_joinTimeout =
-        m_link.GetClock().After(m_link.GetMac().GetHopBound(candidate, 2, attempts), [this] {
-            m_table.entries[m_joining].NoteUnicast(false);
-            EndJoin();
-        });
+    const int64_t timeout = m_link.GetMac().GetHopBound(candidate, 2, attempts) << m_joinDoublings;
+    m_joinTimeout = m_link.GetClock().After(timeout, [this] {
+        m_joinDoublings += m_joinDoublings < JOIN_DOUBLINGS && m_timetable.contends;
+        m_table.entries[m_joining].NoteUnicast(false);
+        EndJoin();
+    });
 }
 
 void

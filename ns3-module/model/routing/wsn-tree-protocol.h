@@ -140,6 +140,7 @@ class TreeProtocol : public Object, protected LinkLayer::Router
     uint16_t m_joining{NO_NODE};
     Mac::Reason m_joinReason{Mac::SETUP};
     EventId m_joinTimeout;
+    uint32_t m_joinDoublings{0};
 };
 
 } // namespace ns3::wsn

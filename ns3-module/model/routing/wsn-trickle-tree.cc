@@ -49,7 +49,8 @@ TrickleTree::GetPhase() const
 void
 TrickleTree::OnTrickle()
 {
-    if (m_link.IsAlive())
+    // While a frame of its own still waits, the channel has no room for a beacon.
+    if (m_link.IsAlive() && !(m_timetable.contends && IsSending()))
     {
         const int64_t quiet =
             (NowNs() - std::exchange(m_beaconAt, NowNs())) / m_timetable.minInterval;

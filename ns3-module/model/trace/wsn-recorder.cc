@@ -280,6 +280,25 @@ Recorder::Traffic(uint32_t node, Phase phase)
     return traffic.front();
 }
 
+std::vector<TimeRow>
+Recorder::GetTimes() const
+{
+    std::vector<TimeRow> rows;
+    for (const auto& [key, durations] : m_times)
+    {
+        for (uint32_t node = uint32_t(key) * GROUP; const int64_t duration : durations)
+        {
+            if (duration > 0 && node < m_sensors)
+            {
+                rows.push_back({duration, node, uint32_t(key >> 32)});
+            }
+            node++;
+        }
+    }
+    std::ranges::sort(rows, {}, [](const TimeRow& row) { return std::pair(row.node, row.label); });
+    return rows;
+}
+
 std::vector<TrafficRow>
 Recorder::GetTraffic() const
 {

@@ -29,9 +29,10 @@ class Recorder
     /// @p onChunk is called once per chunk of intervals, whether or not they are kept.
     void SetChunkCallback(std::function<void()> onChunk);
 
-    /// Add an interval of a node. Its Meter keeps the totals.
     void AddInterval(const IntervalRow& row)
     {
+        const uint64_t label = row.label & ~(1U << SUMMED_SHIFT);
+        m_times[label << 32 | row.node / GROUP][row.node % GROUP] += row.duration;
         if (m_settings.keepTraces && row.node < m_sensors)
         {
             intervals.push_back(row);
@@ -77,6 +78,8 @@ class Recorder
 
     bool HasJourneys() const { return !m_underWay.empty(); }
 
+    /// Each sensor's total time under each label, by node and label.
+    std::vector<TimeRow> GetTimes() const;
     std::vector<TrafficRow> GetTraffic() const;
     std::vector<LinkRow> GetLinks() const;
     void ClearRows();
@@ -92,6 +95,8 @@ class Recorder
     int64_t broadcastsCollided{0};
 
   private:
+    static constexpr uint32_t GROUP = 64;
+
     struct Journey
     {
         JourneyRow row;
@@ -115,6 +120,9 @@ class Recorder
     const Settings m_settings;
     const uint32_t m_sensors;
     std::vector<Totals> m_totals;
+    /// By label and group of nodes: few labels are in use at a time, and so these stay in the
+    /// cache.
+    std::unordered_map<uint64_t, std::array<int64_t, GROUP>> m_times;
     std::unordered_map<uint64_t, Journey> m_underWay;
     std::function<void()> m_onChunk{[] {}};
     uint32_t m_intervalCount{0};

@@ -75,6 +75,7 @@
     const chart = figure({
       height: 370 / series.length + 30 * last,
       min_border_left: 64,
+      min_border_right: 16,
       x_range: range(0, edges[steps] / seconds),
       y_range: range(0, 1.08 * (label.includes("%") ? 100 : most(values) || 1)),
       y_axis_label: label,

@@ -188,7 +188,7 @@ def other_fields(ctx: Context) -> None:
 
 def applications(ctx: Context) -> None:
     ctx.section("Applications")
-    folds, epochs = ctx.pick([0], FOLDS), ctx.pick(300, 12_960)
+    folds, epochs = ctx.pick([0], [0, 5]), ctx.pick(300, 2880)
     ctx.note(f"Five components, folds {folds}, and the first {epochs:,} of the other epochs.")
     ideal = LOSSLESS | algorithm(basis="centralised", epochs=epochs)
     grid: dict[str, Any] = {"algorithm.epsilon": [0.5, 1.0, 2.0], "data.fold": folds}
