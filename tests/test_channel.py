@@ -334,3 +334,17 @@ def test_long_exchange_messages_arrive_whole_at_the_intel_lab(real_data):
     for channel in ("disk", "log-distance"):
         run = simulate(agent, network, channel=channel)
         assert sum(run.results.values()) >= 0.99 * len(run.neighbors)
+
+
+def test_a_links_mean_rssi_is_that_of_the_frames_that_arrived():
+    async def agent(node):
+        for _ in range(100):
+            await node.sleep(0.1)
+            if node.id == 0:
+                await node.broadcast(b"")
+        await node.sleep(1)
+        return [message.rssi_dbm for message in node.drain()]
+
+    run = simulate(agent, placed(0, 5), loss=0.5)
+    assert 30 < len(run.results[1]) < 70
+    assert run.links.rssi_dbm.item() == pytest.approx(np.mean(run.results[1]))

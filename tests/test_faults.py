@@ -186,3 +186,29 @@ def test_a_battery_that_the_set_up_empties_has_one_time_and_a_note():
     )
     assert plain.metrics["first_death_s"] == stopping.metrics["first_death_s"] < 0
     assert any("set-up alone" in note for note in stopping.summary["notes"])
+
+
+@both_backends
+def test_a_dead_node_is_missing_from_the_roots_messages(backend):
+    async def agent(node):
+        await node.sleep(2)
+        await node.feedback(1)
+        await node.scatter(dict.fromkeys(range(4), 1))
+
+    run = simulate(agent, line(4), backend, tables={"failures": [{"at_s": 1, "node": 3}]})
+    assert [list(missing) for missing in run.calls.missing] == [[3], [3]]
+    assert run.metrics["delivery"] == 0.75
+
+
+def test_nobody_decodes_a_frame_whose_sender_dies_during_it():
+    async def agent(node):
+        await node.sleep(1)
+        if node.id == 1:
+            node.broadcast(bytes(100))
+        await node.sleep(1)
+        return len(node.drain())
+
+    whole = simulate(agent, line(2))
+    failures = [{"at_s": whole.frames.time_s.item() + 0.002, "node": 1}]
+    cut = simulate(agent, line(2), tables={"failures": failures})
+    assert (whole.results[0], cut.results[0], cut.frames.fate.item()) == (1, 0, "dead")

@@ -446,3 +446,13 @@ def test_settings_that_cannot_work_are_refused(changes, message):
 def test_a_channel_that_the_trace_lacks_is_refused(tmp_path):
     with pytest.raises(InputError, match="channel 25 was not measured"):
         on("tsch", idle(1), {}, **k7(tmp_path / "links.csv", channels=(15, 20, 26)))
+
+
+@pytest.mark.parametrize("mac", ["scheduled", "csma", "contikimac", "tsch"])
+def test_agents_that_send_nothing_have_no_awake_energy(mac):
+    async def agent(node):
+        await node.sleep(600, radio_off=True)
+
+    run = simulate(agent, line(3), mac=mac, tree="etx")
+    assert len(run.frames.query("time_s > 0")) > 0
+    assert run.metrics["awake_energy_j"] == 0

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import wsncosim
-from support import ROOT, command
+from support import ROOT, both_backends, command
 from terminal import assert_refused, wsncosim_command
 from wsncosim import plots
 
@@ -325,3 +325,11 @@ def test_ids_stay_text_in_an_export(out):
     assert wsncosim_command("run", "collect", "--out", out, *options).status == 0
     assert wsncosim_command("export", out, "--out", "csv", "--table", "nodes").status == 0
     assert list(pd.read_csv("csv/nodes.csv").node) == ["'=1+1", "'12e4", "oak"]
+
+
+@both_backends
+def test_the_consumption_over_time_runs_from_nothing_to_the_tasks_energy(backend):
+    run = wsncosim.run("collect", overrides={"network.nodes": 5, "radio.backend": backend})
+    joules = run.table("consumption").energy_j
+    assert joules.is_monotonic_increasing
+    assert joules.iloc[[0, -1]].tolist() == pytest.approx([0, run.metrics["task_energy_j"]])

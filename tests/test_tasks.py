@@ -270,3 +270,65 @@ def test_clocks_drift_off_the_schedule():
 def test_the_ideal_back_end_refuses_another_mac():
     with pytest.raises(InputError, match='mac = "csma" needs backend = "ns3"'):
         wsncosim.run("collect", overrides={"radio.mac": "csma", "radio.backend": "ideal"})
+
+
+@everywhere
+def test_a_task_goes_on_waiting_when_another_takes_the_message(radio):
+    async def wait(node):
+        return (await node.receive(5)).payload
+
+    async def agent(node):
+        if node.id == 0:
+            tasks = [node.spawn(wait(node)) for _ in range(2)]
+            return sorted([await task for task in tasks])
+        for value in (1, 2):
+            await node.sleep(1)
+            await node.broadcast(value)
+        return None
+
+    assert simulate(agent, line(2), **radio).results[0] == [1, 2]
+
+
+@everywhere
+def test_routed_messages_beyond_the_queue_are_lost_at_their_origin(radio):
+    async def agent(node):
+        for value in range(10 * (node.id == 1)):
+            node.route(value)
+        await node.sleep(5)
+        return [message.payload for message in node.drain()]
+
+    run = simulate(agent, line(2), queue_messages=4, **radio)
+    assert run.results[0] == [0, 1, 2, 3]
+    lost = run.journeys.query("not arrived")
+    assert lost[["lost_at", "fate"]].to_numpy().tolist() == [[1, "queue full"]] * 6
+
+
+def test_a_message_that_comes_by_two_parents_is_read_once(tmp_path):
+    """Node 3's first parent goes on hearing it, but its ACKs stop arriving."""
+    pairs = [(0, 1, 1), (0, 2, 1), (1, 3, 1), (2, 3, 0.6)]
+    rows = [f"0,{a},{b},{pdr}\n0,{b},{a},{pdr}\n" for a, b, pdr in pairs]
+    (tmp_path / "links.csv").write_text("".join(["time_s,sender,receiver,pdr\n", *rows, "5,1,3,0"]))
+
+    async def agent(node):
+        await node.sleep(10)
+        if node.id == 3:
+            node.route(7)
+        await node.sleep(60)
+        return [message.payload for message in node.drain()]
+
+    radio = {"channel": "measured", "links": tmp_path / "links.csv", "mac": "csma", "tree": "etx"}
+    run = simulate(agent, {}, **radio)
+    assert set(run.messages.query("addressee == 0 and reached > 0").sender) == {1, 2}
+    assert run.results[0] == [7]
+
+
+@everywhere
+def test_a_collected_values_latency_is_the_time_until_the_root_has_it(radio):
+    async def agent(node):
+        await node.sleep_until(1)
+        await node.collect(1.0)
+        return node.now - 1
+
+    run = simulate(agent, line(4), clock_drift_ppm=0, **radio)
+    assert run.journeys.latency_s.tolist() == pytest.approx([run.results[0]] * 4, abs=0.001)
+    assert run.results[0] > 0.005

@@ -147,6 +147,7 @@ Network::BuildLayers(Stack& stack, uint32_t number)
     // clang-format on
     stack.transceiver->SetChannel(settings.channel);
     stack.mac = m_macs.Create<Mac>();
+    stack.transceiver->alwaysOn = !settings.IsScheduled() && !stack.mac->IsDutyCycled();
     stack.link = CreateObjectWithAttributes<LinkLayer>("QueueMessages",
                                                        UintegerValue(settings.queueMessages));
     if (settings.devices || stack.mac->NeedsDevice())

@@ -234,7 +234,8 @@ Transceiver::OnLock(const Transmission& frame, const Arrival& arrival)
     }
     else if (!arrival.addressed)
     {
-        cause = (m_cause.IsStanding() ? cause : m_cause).With(Activity::OVERHEARING);
+        const bool idle = m_cause.IsStanding() || (alwaysOn && m_cause.activity == Activity::IDLE);
+        cause = (idle ? cause : m_cause).With(Activity::OVERHEARING);
     }
     else if (arrival.repeated)
     {

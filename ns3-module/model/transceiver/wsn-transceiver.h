@@ -90,6 +90,10 @@ class Transceiver : public Object, public Port
 
     Ptr<Medium> GetMedium() const { return m_medium; }
 
+    /// Whether it would listen even if nothing were sent. What it overhears is then the sender's
+    /// cost.
+    bool alwaysOn{false};
+
   private:
     void DoDispose() override;
 
