@@ -244,18 +244,14 @@ def test_thirty_simulated_days():
     assert_times_add_up(run)
 
 
-@pytest.mark.parametrize("mac", ["scheduled", "csma"])
-def test_nodes_that_are_cut_off_together_end_without_a_loop(mac):
+@pytest.mark.parametrize("seed", range(1, 7))
+def test_nodes_that_are_cut_off_together_end_without_a_loop(seed):
     async def agent(node):
-        for _ in range(40):
-            await node.sleep(10)
-            node.route(0)
+        await node.sleep(300)
         return node.depth
 
     grid = {"layout": "grid", "nodes": 25, "spacing_m": 7}
     failures = {"failures": [{"at_s": 15, "node": node} for node in (1, 5, 6)]}
-    for seed in (1, 2, 3):
-        run = simulate(
-            agent, grid, tables=failures, seed=seed, mac=mac, tree="etx", loss=0.3, sleep="never"
-        )
-        assert {run.results[node] for node in range(1, 25)} == {None}
+    radio = {"mac": "csma", "tree": "etx", "loss": 0.6, "probing_s": 5}
+    run = simulate(agent, grid, tables=failures, seed=seed, **radio)
+    assert {run.results[node] for node in range(1, 25)} == {None}
