@@ -76,7 +76,7 @@ def make(folder: Path, frames: int) -> None:
         wsncosim.run("collect", folder / "ordinary", overrides=ideal)
     if not (folder / "wide" / "summary.json").exists():
         wide = {"network.layout": "grid", "network.nodes": 1000, "network.spacing_m": 6}
-        wsncosim.run("collect", folder / "wide", overrides=ideal | wide)
+        wsncosim.run("collect", folder / "wide", overrides=ideal | wide | {"algorithm.epoch_s": 90})
     if not (folder / "long" / "summary.json").exists():
         scenario = {
             "network": {"layout": "grid", "nodes": 100, "spacing_m": 6},

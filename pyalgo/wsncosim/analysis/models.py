@@ -13,7 +13,7 @@ from wsncosim.analysis.lifetime import recurring_phases, usage
 from wsncosim.errors import InputError
 from wsncosim.labels import State
 from wsncosim.motes import whole_mote
-from wsncosim.traces.parquet import batches
+from wsncosim.traces.parquet import as_frame, batches
 from wsncosim.traces.run import Run
 
 #: The first-order radio model's usual constants: joules a bit, and joules a bit and square metre.
@@ -196,19 +196,17 @@ def _byte_square_metres(run: Run, phases: Collection[str] | None) -> "pd.Series[
     ids = pd.Index(run.nodes["node"])
     places = run.nodes[["x_m", "y_m", "z_m"]].to_numpy()
     reach_m2 = run.scenario["network"]["range_m"] ** 2
-    total = np.zeros(len(ids))
-    for batch in batches(run.file("messages"), ["sender", "addressee", "hop", "bytes", "phase"]):
-        hop = batch["hop"].to_pandas()
+    keys, total = ["sender", "addressee", "hop", "phase"], np.zeros(len(ids))
+    for batch in batches(run.file("messages"), [*keys, "bytes"]):
+        links = as_frame(batch.group_by(keys, use_threads=False).aggregate([("bytes", "sum")]))
         if phases is not None:
-            hop = hop.where(batch["phase"].to_pandas().isin(phases))
-        for kind in ("unicast", "broadcast"):  # the sink is beside the root
-            sent = batch.filter((hop == kind).to_numpy())
-            sender = ids.get_indexer(sent["sender"].to_pandas())
-            square_m2 = reach_m2
-            if kind == "unicast":
-                addressee = ids.get_indexer(sent["addressee"].to_pandas())
-                square_m2 = np.square(places[sender] - places[addressee]).sum(axis=1)
-            total += np.bincount(sender, sent["bytes"].to_numpy() * square_m2, len(ids))
+            links = links[links["phase"].isin(phases)]
+        sender, addressee = (ids.get_indexer(links[end]) for end in keys[:2])
+        square_m2 = np.select(  # the sink is beside the root
+            [links["hop"] == "unicast", links["hop"] == "broadcast"],
+            [np.square(places[sender] - places[addressee]).sum(axis=1), reach_m2],
+        )
+        total += np.bincount(np.maximum(sender, 0), links["bytes_sum"] * square_m2, len(ids))
     return pd.Series(total, ids)
 
 

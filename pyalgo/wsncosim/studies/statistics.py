@@ -43,7 +43,8 @@ def differences(rows: pd.DataFrame, keys: Sequence[str], metrics: Sequence[str])
             finished
             & finished[first].set_axis(pair[first]).reindex(pair, fill_value=False).to_numpy()
         )
-        paired = pd.concat([rows[list(keys)], values - baseline], axis=1)
+        rounding = np.isclose(values, baseline, rtol=1e-13, atol=0)
+        paired = pd.concat([rows[list(keys)], (values - baseline).mask(rounding, 0.0)], axis=1)
         paired = paired.assign(status=np.where(both, "ok", "failed"))[~first]
         parts.append(means(paired, keys, metrics).assign(key=key))
     columns = ["key", *keys, "metric", "n", "mean", "low", "high"]

@@ -13,7 +13,7 @@ from wsncosim.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-_BATCH_ROWS = 1 << 18
+_BATCH_ROWS = 1 << 17
 
 
 @contextmanager
@@ -55,9 +55,11 @@ def batches(
         if not file.metadata.num_rows:
             yield file.read(columns)
         # One reader for the whole file would hold on to all that it has read.
-        for group in _groups(file, span):
-            for batch in file.iter_batches(_BATCH_ROWS, [group], columns):
-                yield pa.Table.from_batches([batch])
+        groups = _groups(file, span)
+        step = max(_BATCH_ROWS * file.num_row_groups // max(file.metadata.num_rows, 1), 1)
+        for first in range(0, len(groups), step):
+            piece = file.read_row_groups(groups[first : first + step], columns, use_threads=False)
+            yield piece.combine_chunks()
 
 
 def _groups(file: pq.ParquetFile, span: tuple[float, float] | None) -> Sequence[int]:
