@@ -48,6 +48,8 @@ ON_NS3 = {
     ("chi-square", 0.3): (RDIFF, SAMPLE),
     ("eight", 0.0): (RDIFF, EUCLIDEAN, DKM),
 }
+#: Large scatter matrices and neighbourhoods do not fit the scenario's period.
+UNHURRIED = IDEAL | {"algorithm.epoch_s": 30}
 PLOT = "plot only"
 JUMP = 2.0
 
@@ -222,7 +224,7 @@ def _dimension(ctx: Context) -> None:
     sizes = ctx.pick([3, 6, 12], [3, 6, 9, 12, 24])
     methods = _methods([EUCLIDEAN, RDIFF, HUBER, CE, DKM, IMPROVED])
     vary = {"method": methods, "data.dimensions": sizes}
-    timed = IDEAL | {"algorithm.timed": True}
+    timed = UNHURRIED | {"algorithm.timed": True}
     rows = ctx.runs(SCENARIO, vary, seeds=_seeds(ctx, 3), overrides=timed)
     _plot(ctx, "dimension", "Error by dimension (Fig. 5).", rows, "data.dimensions", "error_rate")
     caption = "An agent's processor time on this computer, by dimension (Fig. 13)."
@@ -333,7 +335,7 @@ def _cost(ctx: Context) -> None:
     ctx.section("Cost by neighbourhood size")
     methods = _methods([EUCLIDEAN, RDIFF, HUBER, CE, DKM, IMPROVED])
     vary = {"method": methods, "network.nearest": ctx.pick([2, 5, 9], list(range(2, 10)))}
-    rows = ctx.runs(SCENARIO, vary, seeds=ctx.seeds(2, 10), overrides=IDEAL, extract=_received)
+    rows = ctx.runs(SCENARIO, vary, seeds=ctx.seeds(2, 10), overrides=UNHURRIED, extract=_received)
     caption = "Values received as each node links to more of its nearest (Fig. 12)."
     _plot(ctx, "cost", caption, rows, "network.nearest", "scalars received per node")
     caption = "The network's joules in the same runs, on the ideal network."
