@@ -1,4 +1,4 @@
-"""The table of docs/macs.md. It needs WSNCOSIM_DATA, and takes about two minutes a MAC.
+"""The table of docs/macs.md. It needs WSNCOSIM_DATA, and takes up to two minutes a MAC.
 
 python scripts/local_services.py [MAC]
 """

@@ -121,7 +121,6 @@ _PLATFORMS: dict[str, dict[str, Any]] = {
         "ram_bytes": 256 * 1024,
     },
 }
-PLATFORM_NAMES = tuple(_PLATFORMS)
 #: The usable milliampere hours, and the self-discharge in milliamperes.
 BATTERIES = {"2xaa": (2400, 0.008), "cr2032": (170, 0.0003), "lipo-650": (650, 0.0)}
 

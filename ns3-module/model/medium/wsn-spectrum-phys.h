@@ -17,7 +17,7 @@ namespace ns3::wsn
 {
 
 /**
- * The medium's dealings with ns-3's SpectrumPhys: a user's foreign ones and, for the cross-check,
+ * The medium's interface to ns-3's SpectrumPhys: a user's foreign ones and, for the cross-check,
  * the radios' own LrWpanPhys. These get each signal as on a SingleModelSpectrumChannel.
  */
 class SpectrumPhys

@@ -1,4 +1,4 @@
-"""One node's dealings with its neighbours: with all at once, or with one after the other."""
+"""One node's part in the services among neighbours: with all at once, or with each in turn."""
 
 from collections.abc import Sequence
 
