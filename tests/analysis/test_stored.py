@@ -59,10 +59,8 @@ def test_tables_join_by_message():
 def test_a_report_needs_no_ns3(tmp_path):
     code = "import sys; sys.modules.update(cppyy=None, ns=None); from wsncosim.cli import main"
     arguments = ["report", RAW, "--out", tmp_path / "page.html"]
-    subprocess.run(
-        [sys.executable, "-W", "error::UserWarning", "-c", f"{code}; main()", *arguments],
-        check=True,
-    )
+    strict = ["-W", "error::UserWarning", "-W", "ignore::DeprecationWarning"]
+    subprocess.run([sys.executable, *strict, "-c", f"{code}; main()", *arguments], check=True)
     assert "to set up the network" in (tmp_path / "page.html").read_text(encoding="utf-8")
 
 
