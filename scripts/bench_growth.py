@@ -21,7 +21,7 @@ TEN_FIELDS = {"network.nodes": 400}
 #: Ten times the nodes on ten times the area. A random layout of so few links would not connect.
 TEN_GRIDS = {"network.layout": "grid", "network.nodes": 300, "network.spacing_m": 7.0}
 LEVELS = {"ideal": {"radio.backend": "ideal"}} | {mac: {"radio.mac": mac} for mac in MAC_TYPES}
-SHORT = {"algorithm.epochs": 20, "algorithm.train_epochs": 27}
+SHORT = {"algorithm.epochs": 20, "algorithm.train_epochs": 27, "algorithm.epoch_s": 120}
 
 
 async def service(node, name, calls=10):
@@ -70,6 +70,14 @@ def measure(name, scenario, overrides):
     return np.array([time.process_time() - start, run.metrics["frames"]])
 
 
+def growth(name, scenario, overrides, base):
+    try:
+        seconds, frames = measure(name, scenario, overrides) / base
+    except wsncosim.InputError:
+        return f"{'period not kept':>22}"
+    return f"{seconds:>13.1f}x{frames:>7.1f}x"
+
+
 def main():
     chosen = set(sys.argv[1:])
     names = chosen - set(LEVELS)
@@ -79,8 +87,7 @@ def main():
             overrides = usual | LEVELS[level]
             # The first run pays for imports.
             base = min((measure(name, scenario, overrides) for _ in range(2)), key=lambda m: m[0])
-            ratios = [measure(name, scenario, overrides | more) / base for more in larger]
-            cells = "".join(f"{seconds:>13.1f}x{frames:>7.1f}x" for seconds, frames in ratios)
+            cells = "".join(growth(name, scenario, overrides | more, base) for more in larger)
             print(f"{name:<20}{level:<12}{base[0]:>6.2f} s{cells}", flush=True)
 
 

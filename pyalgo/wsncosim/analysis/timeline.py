@@ -26,8 +26,8 @@ def awake_between(run: Run, nodes: Sequence[NodeId], start_s: float, end_s: floa
     pieces = list(_awake(run, nodes, start_s, end_s))
     if "wake_ups" in run.tables:
         pieces.append(idle_wake_ups(run, nodes, start_s, end_s))
-    empty = pd.DataFrame(columns=_COLUMNS)
-    return pd.concat(pieces, ignore_index=True) if pieces else empty
+    pieces = [piece for piece in pieces if len(piece)]
+    return pd.concat(pieces, ignore_index=True) if pieces else pd.DataFrame(columns=_COLUMNS)
 
 
 def airtime_s(frames: pd.DataFrame) -> Floats:
