@@ -36,7 +36,7 @@ def synthetic(ctx: Context) -> None:
     ctx.section("Generated data (figure 1)")
     ctx.note(
         "The paper counts one broadcast a turn for DKLS, so the claims use it without queries. "
-        "L1-DKMSE stops by its test, unless 16 rounds are stated. The improved column is on ns-3."
+        "L1-DKMSE runs to convergence, unless 16 rounds are stated. Improved is on ns-3."
     )
     fixed = "L1-DKMSE, 16 rounds"
     methods = [*METHODS[:3], "DKLS", *METHODS[3:6], "NDSVM-2", fixed, *METHODS[6:]]
@@ -56,7 +56,7 @@ def synthetic(ctx: Context) -> None:
     runs.saving("Synthetic: fewer keys than L1-CKMSE", OURS, "keys", {"L1-CKMSE": 1 - 1 / 1.1975})
     central = {"L1-CKMSE": 0.8546}
     others = {DKLS: 0.7756, "DPSVM": 0.2785, "NDSVM-1": 0.8706, "NDSVM-2": 0.9124}
-    for method, how in ((OURS, "stopping by the test"), (fixed, "16 rounds")):
+    for method, how in ((OURS, "until it converges"), (fixed, "16 rounds")):
         start = f"Synthetic, {how}: fewer scalars than"
         runs.saving(f"{start} collecting all data", method, "scalars", central)
         runs.saving(f"{start} DKLS / DPSVM / NDSVM-1 / NDSVM-2", method, "scalars", others)
