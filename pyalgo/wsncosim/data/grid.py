@@ -53,13 +53,12 @@ def on_grid(
     width = int(series.max()) + logged.values.shape[1]
     times, timed = _row_times(logged, date_order, notes)
     times = times - times.min()
-    order = np.argsort(times, kind="stable") if (times[1:] < times[:-1]).any() else None
     small = series.astype(np.min_scalar_type(width))  # Small numbers are sorted by counting.
-    order = (
-        np.argsort(small, kind="stable")
-        if order is None
-        else order[np.argsort(small[order], kind="stable")]
-    )
+    if (times[1:] < times[:-1]).any():
+        by_time = np.argsort(times, kind="stable")
+        order = by_time[np.argsort(small[by_time], kind="stable")]
+    else:
+        order = np.argsort(small, kind="stable")
     one_node = np.diff(small[order]) == 0
     steps = np.diff(times[order])
     if not shared_times:
@@ -75,10 +74,8 @@ def on_grid(
         )
     epochs, strayed = _epochs(position, series)
     length, columns = int(epochs.max()) + 1, logged.values.shape[1]
-    slots, values = (
-        epochs * (width // columns) + series,
-        np.full((length * width // columns, columns), np.nan),
-    )
+    slots = epochs * (width // columns) + series
+    values = np.full((length * width // columns, columns), np.nan)
     values[slots] = logged.values
     if strayed > _TOLERANCE:
         notes.append(f"Put the readings on a grid of {length} epochs of {step:g} s.")

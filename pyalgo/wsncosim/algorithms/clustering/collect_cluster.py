@@ -7,6 +7,7 @@ from wsncosim.algorithms.clustering import at_the_sink, diffusion, scoring, sour
 from wsncosim.algorithms.clustering.at_the_sink import pack_vectors, unpack_vectors
 from wsncosim.algorithms.clustering.params import AtTheSink
 from wsncosim.algorithms.clustering.stream import Stream, record_labels, record_model
+from wsncosim.algorithms.flops import FLOAT_BYTES
 from wsncosim.algorithms.interface import Study
 from wsncosim.arrays import Ints
 from wsncosim.runtime.node import Node
@@ -23,7 +24,7 @@ async def agent(node: Node, params: AtTheSink) -> None:
         await node.sense(len(stream.vectors))
         await node.sleep_until(stream.steps * params.epoch_s, radio_off=True)
         size = stream.vectors.size
-        await node.compute(at_the_sink.PACKING_FLOPS * size, memory_bytes=4 * size)
+        await node.compute(at_the_sink.PACKING_FLOPS * size, memory_bytes=FLOAT_BYTES * size)
         if arrived := await node.collect(pack_vectors(stream.vectors, params.bits)):
             features = stream.vectors.shape[1]
             vectors = {

@@ -18,6 +18,7 @@ from wsncosim.algorithms.clustering.stream import (
     record_model,
     with_stopwatch,
 )
+from wsncosim.algorithms.flops import FLOAT_BYTES
 from wsncosim.algorithms.interface import Study
 from wsncosim.arrays import Floats, Ints
 from wsncosim.runtime.node import Node
@@ -79,7 +80,7 @@ async def _cluster(node: Node, params: Batch) -> Result:
             work = len(vectors) * (5 * centres.size + 6 * len(centres)) + 7 * centres.size * len(
                 heard
             )
-            held = 4 * (vectors.size + centres.size * (2 + len(multipliers)))
+            held = FLOAT_BYTES * (vectors.size + centres.size * (2 + len(multipliers)))
             await node.compute(work, memory_bytes=held)
             last = iteration == limit
             if last or iteration % TEST_EVERY == 0:

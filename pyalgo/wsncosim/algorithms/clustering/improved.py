@@ -15,6 +15,7 @@ from wsncosim.algorithms.clustering.moments import Learner, Moments
 from wsncosim.algorithms.clustering.params import Diffusion
 from wsncosim.algorithms.clustering.stream import Result, Stream, record_labels, record_model
 from wsncosim.algorithms.epochs import Epochs
+from wsncosim.algorithms.flops import FLOAT_BYTES
 from wsncosim.arrays import Floats
 from wsncosim.runtime.node import Node
 from wsncosim.runtime.requests import Total
@@ -52,7 +53,7 @@ async def agent(node: Node, params: Diffusion) -> Result:
                 await node.compute(5 * (len(others) + 1) * learner.moments.covariances.size)
             await timer.until(step)
             await node.sense()
-            held = 4 * learner.moments.covariances.size * (2 + len(node.neighbors))
+            held = FLOAT_BYTES * learner.moments.covariances.size * (2 + len(node.neighbors))
             await node.compute(2 * learner.classifier.flops(1) + 3 * features**2, memory_bytes=held)
             vectors = stream.vectors[step - 1 : step]
             labels = learner.classifier.labels(vectors)

@@ -13,6 +13,7 @@ from wsncosim.algorithms.clustering.moments import Moments, row_length
 from wsncosim.algorithms.clustering.params import Refit
 from wsncosim.algorithms.clustering.stream import Stream, record_labels, record_model
 from wsncosim.algorithms.epochs import Epochs
+from wsncosim.algorithms.flops import FLOAT_BYTES
 from wsncosim.algorithms.interface import Study
 from wsncosim.arrays import Floats, Ints
 from wsncosim.runtime.node import Node
@@ -74,7 +75,7 @@ async def agent(node: Node, params: Refit) -> dict[str, Any]:
                 found = find_classes(own, stream.classes, params.spares, node.rng)
                 classifier = classifier_of(found.weighing(len(own)))
             # 4. Label, by the model that the node had when the vector came.
-            held = 4 * (params.report * features + classifier.scatters.size)
+            held = FLOAT_BYTES * (params.report * features + classifier.scatters.size)
             await node.compute(classifier.flops(len(new)), memory_bytes=held)
             record_labels(node, step, (before or classifier).labels(new), classifier)
             unaligned += len(new) * (not aligned and before is not None)
