@@ -1,9 +1,10 @@
 """TSCH with Orchestra beside TSCH-Sim, on one grid with a packet a minute from each node.
 
-    python scripts/bench_tsch.py FOLDER_OF_TSCH_SIM
+    python scripts/bench_tsch.py FOLDER_OF_TSCH_SIM [--agreement]
 
 It needs Node.js, and TSCH-Sim takes a quarter of an hour at 1000 nodes. Each time is the
-processor time of a whole command.
+processor time of a whole command. With --agreement, it compares the two tools' means over 20 seeds
+instead, on small networks. As in TSCH-Sim, clocks do not drift and turnarounds do not count.
 """
 
 import argparse
@@ -35,13 +36,20 @@ def grid(columns, rows):
     return sorted(places, key=lambda place: place != (columns // 2, rows // 2))
 
 
-def ours(places, hours, folder):
+def ours(places, hours, folder, seed=1, schedule="orchestra"):
     positions = [[n, SPACING_M * x, SPACING_M * y] for n, (x, y) in enumerate(places)]
     (folder / "grid.toml").write_text(
         f"""
+        seed = {seed}
+        tsch.schedule = "{schedule}"
         network = {{ positions = {positions}, root = 0 }}
-        radio = {{ mac = "tsch", channel = "disk", queue_messages = {QUEUE}, route_tries = 1 }}
         traces.level = "summary"
+        [radio]
+        mac = "tsch"
+        channel = "disk"
+        queue_messages = {QUEUE}
+        route_tries = 1
+        clock_drift_ppm = 0
         [algorithm]
         name = "traffic"
         interval_s = 60
@@ -52,11 +60,12 @@ def ours(places, hours, folder):
     run = ["run", folder / "grid.toml", "--out", folder / "run", "--no-report"]
     seconds = timed([sys.executable, "-m", "wsncosim", *run])
     run = wsncosim.load(folder / "run")
-    figures = [run.metrics[name] for name in ("delivery", "latency_s", "duty_cycle")]
-    return run.summary["setup_s"], (seconds, *figures)
+    times = run.radio.query("phase != 'setup'")
+    on = times.query("state in ('tx', 'rx', 'listen')").duration_s.sum() / times.duration_s.sum()
+    return run.summary["setup_s"], (seconds, run.metrics["delivery"], run.metrics["latency_s"], on)
 
 
-def theirs(places, hours, warm_up_s, folder, peer):
+def theirs(places, hours, warm_up_s, folder, peer, seed=1, schedule="orchestra"):
     ids = {place: number for number, place in enumerate(places, 1)}
     steps = [(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y]
     links = [
@@ -69,6 +78,8 @@ def theirs(places, hours, warm_up_s, folder, peer):
     packets = {"APP_PACKET_PERIOD_SEC": 60, "TO_ID": 1, "APP_PACKET_SIZE": PAYLOAD_BYTES}
     topics = "Main Node App RPL TSCH Link Routing Scheduler"
     config = {
+        "SIMULATION_SEED": seed,
+        "SCHEDULING_ALGORITHM": {"orchestra": "Orchestra", "minimal": "6tischMin"}[schedule],
         "SIMULATION_DURATION_SEC": round(warm_up_s) + 3600 * hours,
         "APP_WARMUP_PERIOD_SEC": round(warm_up_s),
         "MAC_QUEUE_SIZE": QUEUE,
@@ -86,17 +97,35 @@ def theirs(places, hours, warm_up_s, folder, peer):
     return seconds, delivery / 100, latency, on / 100
 
 
+def both(places, hours, peer, *settings):
+    with tempfile.TemporaryDirectory() as folder:
+        setup_s, own = ours(places, hours, Path(folder), *settings)
+        return own, theirs(places, hours, setup_s, Path(folder), peer, *settings)
+
+
+def agreement(peer):
+    print("| Network | Schedule | Delivery | Mean latency | Radio on |")
+    print("|---" * 5 + "|")
+    for name, places in (("line of 9", grid(9, 1)), ("grid of 25", grid(5, 5))):
+        for schedule in ("orchestra", "minimal"):
+            pairs = [both(places, 1, peer, seed, schedule) for seed in range(1, 21)]
+            _, delivery, latency, on = np.mean(pairs, axis=0).T
+            cells = "{:.1%}, {:.1%} | {:.3f}, {:.3f} s | {:.2%}, {:.2%}"
+            print(f"| {name} | {schedule} |", cells.format(*delivery, *latency, *on), "|")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", type=Path)
-    peer = parser.parse_args().peer
+    parser.add_argument("--agreement", action="store_true")
+    options = parser.parse_args()
+    if options.agreement:
+        return agreement(options.peer)
     print("| Nodes | Hours | Tool | Processor time | Delivery | Latency | Radio on |")
     print("|---" * 7 + "|")
     for columns, rows, hours in CASES:
         places = grid(columns, rows)
-        with tempfile.TemporaryDirectory() as folder:
-            setup_s, own = ours(places, hours, Path(folder))
-            other = theirs(places, hours, setup_s, Path(folder), peer)
+        own, other = both(places, hours, options.peer)
         for tool, (seconds, delivery, latency, on) in (("wsncosim", own), ("TSCH-Sim", other)):
             print(
                 f"| {len(places)} | {hours} | {tool} | {seconds:.1f} s ({seconds / own[0]:.1f}x) | "

@@ -156,9 +156,7 @@ def test_values_arrive_at_the_intel_lab_under_loss(local, mac, real_data, loss, 
 
     calls = local(agent, INTEL, loss=loss).calls.groupby("service", observed=True)
     shares = calls.delivered.sum() / calls.offered.sum()
-    # On TSCH a call lasts so long that a parent may change between scatter's two passes.
-    assert shares.drop("scatter").min() >= least
-    assert shares["scatter"] >= (0.95 if (mac, loss) == ("tsch", 0.3) else least)
+    assert shares.min() >= least
 
 
 async def monitor(node, late=None):
@@ -175,6 +173,29 @@ def test_a_dead_leaf_is_missed_alone_and_waited_for_once(local, mac):
     assert calls.duration_s.iloc[1] < 2.5 * SLOWER[mac]
     # After such a pause, ContikiMAC's phase locks are stale.
     assert calls.duration_s.iloc[2:].max() < (10 if mac == "contikimac" else 0.1 * SLOWER[mac])
+
+
+def test_a_dead_leaf_at_the_intel_lab_delays_one_call_by_under_ten_periods(local, mac, real_data):
+    intact = local(monitor, INTEL)
+    leaf = intact.nodes.nlargest(1, "depth").iloc[0]
+    run = local(monitor, INTEL, tables={"failures": [{"at_s": 500, "node": int(leaf.node)}]})
+    hop_s = {"csma": 0.01, "contikimac": 0.125, "tsch": 0.31}[mac]
+    period_s = 2 * ((run.neighbors.node == leaf.parent).sum() + 1) * hop_s
+    calls, usual = (each.calls.query("service == 'aggregate'") for each in (run, intact))
+    late = (calls.duration_s - usual.duration_s).to_numpy() / period_s
+    assert [list(missing) for missing in calls.missing] == [[]] + [[leaf.node]] * 3
+    assert late[1] < 10
+    assert late[2:].max() < 2
+
+
+def test_a_former_parent_stops_waiting_for_a_child_that_has_left(local, real_data):
+    async def agent(node):
+        await node.aggregate(1)
+
+    run = local(agent, INTEL)
+    parents = run.nodes.set_index("node").parent
+    asks = run.frames.query("kind == 'ask'")
+    assert (parents[asks.addressee].to_numpy() == asks.sender.to_numpy()).all()
 
 
 def test_all_agents_end_after_the_root_has_died(local):

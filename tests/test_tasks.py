@@ -247,7 +247,7 @@ def test_a_subtree_delivers_again_soon_after_its_relay_dies(seed):
     journeys = run.journeys.query("destination != @relay")
     later = journeys.query("time_s > 40")
     assert later.arrived.mean() >= 0.99
-    assert later.latency_s.quantile(0.9) < 2
+    assert later.latency_s.quantile(0.95) < 2
     assert journeys.query("not arrived").lost_at.notna().all()
 
 

@@ -223,9 +223,15 @@ CallLayer::Expect(Part part, uint8_t chunk, int32_t from)
     }
     // Chunks take their few numbers in turn, and the next one cannot be under way yet.
     m_incoming.erase({m_call, part, uint8_t((chunk + 1) % CHUNKS), from});
-    const int64_t periods = part == Part::NEXT ? 0 : 2;
     Add({m_call + (part == Part::NEXT), part, uint8_t(chunk % CHUNKS), from},
-        periods * GetPeriod());
+        part == Part::NEXT ? 0 : GetPatience(part));
+}
+
+int64_t
+CallLayer::GetPatience(Part part) const
+{
+    // A unicast comes unasked. Where hops are quick, it is mostly late because of relays.
+    return (part == Part::ALL ? 4 : m_link.GetMac().IsDutyCycled() ? 3 : 8) * GetPeriod() / 2;
 }
 
 void
@@ -309,6 +315,11 @@ CallLayer::Take(const Key& key, const LinkHeader& header, ByteView body)
 void
 CallLayer::OnRoutesChanged()
 {
+    if (m_link.routes && m_call >= 0)
+    {
+        std::ranges::copy(m_link.routes->GetChildren(),
+                          std::inserter(m_possibleChildren, m_possibleChildren.end()));
+    }
     for (Expected& expected : m_expected)
     {
         expected.askAt =
@@ -343,11 +354,13 @@ CallLayer::Settle(const Expected& expected)
         }
         if (from.peer == peer && (incoming.empty || !meant))
         {
+            key.part == Part::UP ? void(m_possibleChildren.erase(peer)) : void();
             return true;
         }
     }
     if (key.peer != PARENT)
     {
+        m_outbox.IsSuspect(peer) ? void(m_possibleChildren.erase(peer)) : void();
         return m_outbox.IsSuspect(peer);
     }
     m_orphanSince =
@@ -366,18 +379,21 @@ CallLayer::Review()
     }
     if (m_children)
     {
-        auto known = m_link.routes->GetChildren();
+        const auto children = m_link.routes->GetChildren();
+        m_possibleChildren.insert(children.begin(), children.end());
         const auto last = m_incoming.lower_bound({m_call, Part::UP, 1, CHILDREN});
         for (auto each = m_incoming.lower_bound({m_call, Part::UP, 0, CHILDREN}); each != last;
              ++each)
         {
-            known.push_back(each->first.peer);
+            m_possibleChildren.insert(each->first.peer);
         }
-        for (const uint32_t child : known)
+        for (const uint32_t child : m_possibleChildren)
         {
-            m_children->insert(child).second
-                ? Add({m_call, Part::UP, 0, int32_t(child)}, 2 * GetPeriod())
-                : void();
+            if (m_children->insert(child).second)
+            {
+                const bool stays = std::ranges::binary_search(children, child);
+                Add({m_call, Part::UP, 0, int32_t(child)}, stays * GetPatience(Part::UP));
+            }
         }
     }
     std::erase_if(m_expected, [this](const Expected& expected) { return Settle(expected); });

@@ -105,6 +105,8 @@ class CallLayer : public Object, private LinkLayer::Handler
     void Retire(std::map<Key, Posted>::iterator first, std::map<Key, Posted>::iterator last);
 
     // Expecting.
+    /// How long a message is awaited at least, before it is asked for.
+    int64_t GetPatience(Part part) const;
     void Add(const Key& key, int64_t firstAsk);
     void Take(const Key& key, const LinkHeader& header, ByteView body);
     /// Settle what has arrived or will not, ask for what is due, and report Ready when all is done.
@@ -142,6 +144,8 @@ class CallLayer : public Object, private LinkLayer::Handler
     std::vector<Expected> m_expected;
     /// While all children are expected, those that are or were.
     std::optional<std::set<uint32_t>> m_children;
+    /// A child that has left may have entered a call before. It counts until it has nothing to say.
+    std::set<uint32_t> m_possibleChildren;
     /// How many calls each neighbour is known to have begun.
     std::map<int32_t, int64_t> m_reached;
     /// Since when it has had no parent that answers; NEVER while it has one.

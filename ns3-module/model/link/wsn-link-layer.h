@@ -144,11 +144,12 @@ class LinkLayer : public Object, private Mac::User
 
     const Clock& GetClock() const { return m_mac->clock; }
 
-    /// The longest wait before a unicast is tried again, which doubles with the blame so far.
+    /// The longest wait before a unicast is tried again, which doubles with each failure.
     int64_t GetBackoff(uint32_t blame, Outcome outcome) const
     {
-        return GetHopTime() << std::min(outcome.crowded ? 2 + blame / 2 : 1 + blame / 4,
-                                        outcome.crowded ? 7U : 5U);
+        const uint32_t failures = blame / std::max(outcome.GetBlame(), 4U);
+        return GetHopTime() << (outcome.crowded ? std::min(2 + blame / 2, 7U)
+                                                : std::min(1 + failures, 5U));
     }
 
     Environment& GetEnvironment() const { return *m_environment; }

@@ -49,23 +49,8 @@ ContikiCsmaMac::Install(const Context& context)
 }
 
 void
-ContikiCsmaMac::BeginSetUp()
+ContikiCsmaMac::OnPhase()
 {
-    m_settingUp = true;
-    SetPhase(m_phase);
-}
-
-void
-ContikiCsmaMac::EndSetUp()
-{
-    m_settingUp = false;
-    SetPhase(m_phase);
-}
-
-void
-ContikiCsmaMac::SetPhase(Phase phase)
-{
-    m_phase = phase;
     m_sending ? void() : m_transceiver->SetCause(GetIdleCause());
 }
 

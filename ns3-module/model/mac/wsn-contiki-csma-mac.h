@@ -28,10 +28,6 @@ class ContikiCsmaMac : public Mac, private Transceiver::User, public ContikiCsma
 
     void Start(int32_t) override { m_transceiver->Listen(GetIdleCause()); }
 
-    void BeginSetUp() override;
-    void EndSetUp() override;
-    void SetPhase(Phase phase) override;
-
     bool HasRoom(int32_t addressee) const override { return m_queue.HasRoom(addressee); }
 
     void Enqueue(MacFrame frame) override;
@@ -41,6 +37,7 @@ class ContikiCsmaMac : public Mac, private Transceiver::User, public ContikiCsma
     int64_t GetHopBound(int32_t addressee, uint32_t frames, uint32_t attempts) const override;
 
   private:
+    void OnPhase() override;
     void DoDispose() override;
     void OnListening() override;
     void OnSent(const FrameTag& tag) override;
@@ -48,10 +45,7 @@ class ContikiCsmaMac : public Mac, private Transceiver::User, public ContikiCsma
 
     void OnFrameEnd() override {}
 
-    Cause GetIdleCause() const
-    {
-        return {m_settingUp ? PHASE_SETUP : m_phase, Purpose::DATA, Activity::IDLE};
-    }
+    Cause GetIdleCause() const { return {GetPhase(), Purpose::DATA, Activity::IDLE}; }
 
     void Plan();
     void Try(CsmaQueue::Neighbor& neighbor);
@@ -60,8 +54,6 @@ class ContikiCsmaMac : public Mac, private Transceiver::User, public ContikiCsma
 
     CsmaQueue m_queue;
     Random m_random{0, Random::MAC, 0};
-    Phase m_phase{PHASE_MAIN};
-    bool m_settingUp{false};
     /// The neighbour whose frame is on the air, or awaits its ACK.
     CsmaQueue::Neighbor* m_sending{nullptr};
     EventId m_step;

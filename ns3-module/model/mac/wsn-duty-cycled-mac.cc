@@ -33,23 +33,8 @@ DutyCycledMac::Install(const Context& context)
 }
 
 void
-DutyCycledMac::BeginSetUp()
+DutyCycledMac::OnPhase()
 {
-    m_settingUp = true;
-    SetPhase(m_phase);
-}
-
-void
-DutyCycledMac::EndSetUp()
-{
-    m_settingUp = false;
-    SetPhase(m_phase);
-}
-
-void
-DutyCycledMac::SetPhase(Phase phase)
-{
-    m_phase = phase;
     m_plan.cause.phase = m_plan.cause.IsStanding() ? GetPhase() : m_plan.cause.phase;
     m_transceiver->SetPhase(GetPhase());
 }

@@ -23,9 +23,6 @@ class DutyCycledMac : public Mac, protected Transceiver::User
     static TypeId GetTypeId();
 
     void Install(const Context& context) override;
-    void BeginSetUp() override;
-    void EndSetUp() override;
-    void SetPhase(Phase phase) override;
 
     bool IsDutyCycled() const override { return true; }
 
@@ -64,8 +61,6 @@ class DutyCycledMac : public Mac, protected Transceiver::User
         m_step = At(time, [this, action] { m_transceiver->alive ? action() : void(); });
     }
 
-    Phase GetPhase() const { return m_settingUp ? PHASE_SETUP : m_phase; }
-
     void DoDispose() override { m_transceiver = nullptr; }
 
     /// The idle wake-ups.
@@ -73,14 +68,13 @@ class DutyCycledMac : public Mac, protected Transceiver::User
     Meter::Plan m_plan;
     /// Whether the radio goes by the plan, with no window open.
     bool m_following{false};
-    bool m_settingUp{false};
     EventId m_step;
     Random m_random{0, Random::MAC, 0};
 
   private:
+    void OnPhase() override;
     void Watch();
 
-    Phase m_phase{PHASE_MAIN};
     Window m_window{};
     int64_t m_watchUntil{0};
     bool m_everyWakeUp;

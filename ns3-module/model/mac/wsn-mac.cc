@@ -20,4 +20,25 @@ Mac::GetTypeId()
     return tid;
 }
 
+void
+Mac::BeginSetUp()
+{
+    m_settingUp = true;
+    OnPhase();
+}
+
+void
+Mac::EndSetUp()
+{
+    m_settingUp = false;
+    OnPhase();
+}
+
+void
+Mac::SetPhase(Phase phase)
+{
+    m_phase = phase;
+    OnPhase();
+}
+
 } // namespace ns3::wsn

@@ -149,8 +149,8 @@ class Mac : public Object
     virtual void Start(int32_t /* timeSource */) {}
 
     /// The network's set-up begins or, whether or not there was one, is over.
-    virtual void BeginSetUp() = 0;
-    virtual void EndSetUp() = 0;
+    virtual void BeginSetUp();
+    virtual void EndSetUp();
 
     virtual void SetRelations(const Relations&) {}
 
@@ -202,7 +202,7 @@ class Mac : public Object
     virtual std::vector<StepRow> GetWakeUp() const { return {}; }
 
     /// Label from now on what is done for no frame.
-    virtual void SetPhase(Phase phase) = 0;
+    void SetPhase(Phase phase);
 
     /// Ask to listen until the matching Release. A MAC with a duty cycle of its own ignores both.
     virtual void Hold(Reason) {}
@@ -214,6 +214,11 @@ class Mac : public Object
     int8_t powerDbm{0};
 
   protected:
+    /// The answer of GetPhase may have changed.
+    virtual void OnPhase() = 0;
+
+    Phase GetPhase() const { return m_settingUp ? PHASE_SETUP : m_phase; }
+
     /// What the traces say of the ACK to a frame.
     FrameTag DescribeAck(const FrameTag& frame) const
     {
@@ -239,6 +244,8 @@ class Mac : public Object
 
     Ptr<Transceiver> m_transceiver;
     User* m_user{nullptr};
+    Phase m_phase{PHASE_MAIN};
+    bool m_settingUp{false};
 
   private:
     TracedCallback<int32_t, Outcome> m_outcomeTrace;

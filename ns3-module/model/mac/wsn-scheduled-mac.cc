@@ -149,13 +149,6 @@ ScheduledMac::EndSetUp()
 }
 
 void
-ScheduledMac::SetPhase(Phase phase)
-{
-    m_phase = phase;
-    Update();
-}
-
-void
 ScheduledMac::Update()
 {
     Cause cause{m_phase, Purpose::DATA, Activity::IDLE};

@@ -34,7 +34,6 @@ class ScheduledMac : public Mac, private Transceiver::User
     void EndSetUp() override;
     void Enqueue(MacFrame frame) override;
     int64_t GetHopBound(int32_t addressee, uint32_t frames, uint32_t attempts) const override;
-    void SetPhase(Phase phase) override;
     void Hold(Reason reason) override;
     void Release(Reason reason) override;
 
@@ -43,6 +42,8 @@ class ScheduledMac : public Mac, private Transceiver::User
     bool m_staysOn{false};
 
   private:
+    void OnPhase() override { Update(); }
+
     void DoDispose() override;
     void OnListening() override;
 
@@ -66,13 +67,11 @@ class ScheduledMac : public Mac, private Transceiver::User
     void Update();
 
     uint32_t m_held{0};
-    bool m_settingUp{false};
     lrwpan::MacState m_state{lrwpan::MAC_IDLE};
     bool m_fed{false};      ///< LrWpanMac has the first frame of the queue.
     bool m_ackDue{false};   ///< It is about to acknowledge a frame.
     bool m_sleepDue{false}; ///< An event will switch the radio off, if it still may.
     uint8_t m_attempts{0};  ///< Of the first frame of the queue.
-    Phase m_phase{PHASE_MAIN};
     std::list<MacFrame> m_queue;
     std::array<uint16_t, REASONS> m_holds{};
     /// The tag of the next frame to go on the air.

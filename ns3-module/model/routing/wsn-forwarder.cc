@@ -232,8 +232,9 @@ Forwarder::OnOutcome(int32_t next, Outcome outcome)
     if (!outcome.IsThrough() && !hop.suspect && m_maxFailures > 1 &&
         (hop.failures += outcome.GetBlame()) < 4 * m_maxFailures)
     {
+        // Longer waits ease congestion, but delay the finding that the neighbour is gone.
         const int64_t longest =
-            std::min(m_link.GetBackoff(hop.failures, outcome), 32 * m_link.GetHopTime());
+            std::min(m_link.GetBackoff(hop.failures, outcome), 12 * m_link.GetHopTime());
         m_link.GetClock().After(m_random.GetTime(m_link.GetHopTime(), longest),
                                 [this, next] { SendNext(next); });
         return;

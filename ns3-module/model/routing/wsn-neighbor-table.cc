@@ -99,13 +99,20 @@ Neighbor::IsFresh() const
 }
 
 Neighbor&
+NeighborTable::NoteOffer(uint16_t sender, Beacon offer)
+{
+    m_leastCost = std::min(m_leastCost, offer.cost);
+    Neighbor& neighbor = entries[sender];
+    neighbor.advertised = std::move(offer);
+    return neighbor;
+}
+
+Neighbor&
 NeighborTable::Hear(
     uint16_t self, uint16_t sender, uint32_t sequence, ByteView body, double marginDb)
 {
-    Neighbor& neighbor = entries[sender];
+    Neighbor& neighbor = NoteOffer(sender, Beacon::Read(body));
     const bool added = neighbor.heardAt == 0;
-    neighbor.advertised = Beacon::Read(body);
-    leastCost = std::min(leastCost, neighbor.advertised.cost);
     neighbor.heardAt = NowNs();
     neighbor.marginDb = added ? marginDb : (3 * neighbor.marginDb + marginDb) / 4;
     if (neighbor.advertised.flags & Beacon::COUNTED && sequence > neighbor.lastSequence)

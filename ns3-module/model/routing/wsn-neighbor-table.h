@@ -77,6 +77,12 @@ struct Neighbor
 class NeighborTable
 {
   public:
+    /// Take in what a neighbour says of itself, and return its entry.
+    Neighbor& NoteOffer(uint16_t sender, Beacon offer);
+
+    /// No neighbour has ever advertised less.
+    float GetLeastCost() const { return m_leastCost; }
+
     /// Take in a beacon, and return its sender's entry.
     Neighbor& Hear(
         uint16_t self, uint16_t sender, uint32_t sequence, ByteView body, double marginDb);
@@ -86,11 +92,10 @@ class NeighborTable
     void ExpectAtLeast(uint32_t beacons);
 
     std::map<uint16_t, Neighbor> entries;
-    /// No neighbour has ever advertised less.
-    float leastCost{INFINITY};
 
   private:
     uint16_t m_reported{NO_NODE};
+    float m_leastCost{INFINITY};
 };
 
 } // namespace ns3::wsn

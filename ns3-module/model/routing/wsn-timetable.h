@@ -26,7 +26,7 @@ struct Timetable
                                                    settings.upkeepPeriodNs / 16)),
           repairLength(std::min<int64_t>(16 * minInterval, settings.upkeepPeriodNs / 4)),
           calm(settings.IsScheduled() ? 6 * settings.upkeepPeriodNs : 64 * minInterval),
-          contends(!settings.IsScheduled() && !mac.IsSlotted())
+          unplanned(!settings.IsScheduled() && !mac.IsSlotted())
     {
     }
 
@@ -46,7 +46,7 @@ struct Timetable
     /// After so long, a rise in the hop count no longer hints at a loop.
     int64_t calm;
     /// Whether its frames have no windows or cells, and so can crowd out all others.
-    bool contends;
+    bool unplanned;
     /// A new child may still have a beacon under way that names its old parent.
     int64_t joinGrace{500 * unit};
     /// The time that a frame needs for all its attempts, and within which urgent beacons are sent.

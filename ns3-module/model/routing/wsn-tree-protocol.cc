@@ -278,8 +278,7 @@ void
 TreeProtocol::HearReply(uint16_t sender, const Beacon& reply)
 {
     const bool accepted = reply.flags & Beacon::ACCEPTED;
-    m_table.entries[sender].advertised = reply;
-    m_table.leastCost = std::min(m_table.leastCost, reply.cost);
+    m_table.NoteOffer(sender, reply);
     if (sender != m_joining)
     {
         if (sender == m_own.parent && !accepted)
@@ -292,14 +291,15 @@ TreeProtocol::HearReply(uint16_t sender, const Beacon& reply)
     if (accepted)
     {
         NS_LOG_INFO("Node " << m_link.GetNode() << " has joined " << sender);
-        m_parentTrace(m_own.parent = sender);
+        const uint16_t former = std::exchange(m_own.parent, sender);
+        m_parentTrace(sender);
         m_hopRises = m_failures = m_joinDoublings = 0;
         const double etx = std::min(m_table.entries[sender].GetCountedEtx(), MAX_ETX);
-        m_maxFailures = m_environment.settings.mobile && m_timetable.contends
+        m_maxFailures = m_environment.settings.mobile && m_timetable.unplanned
                             ? MOBILE_FAILURES
                             : std::max<uint32_t>(MIN_FAILURES, FAILURES_PER_ETX * etx);
         FollowParent();
-        OnJoined();
+        OnJoined(former);
         NoteChange();
         m_trickle.Reset();
     }
@@ -359,7 +359,7 @@ TreeProtocol::Choose()
         FollowParent();
     }
     // No link costs less than 1. In a dense network this spares most walks through the table.
-    if (m_table.leastCost >= m_own.cost - SETUP_HYSTERESIS - 1)
+    if (m_table.GetLeastCost() >= m_own.cost - SETUP_HYSTERESIS - 1)
     {
         return;
     }
@@ -402,7 +402,7 @@ TreeProtocol::Join(uint16_t candidate)
     const uint32_t attempts = m_link.GetMac().GetMaxAttempts();
     const int64_t timeout = m_link.GetMac().GetHopBound(candidate, 2, attempts) << m_joinDoublings;
     m_joinTimeout = m_link.GetClock().After(timeout, [this] {
-        m_joinDoublings += m_joinDoublings < JOIN_DOUBLINGS && m_timetable.contends;
+        m_joinDoublings += m_joinDoublings < JOIN_DOUBLINGS && m_timetable.unplanned;
         m_table.entries[m_joining].NoteUnicast(false);
         EndJoin();
     });

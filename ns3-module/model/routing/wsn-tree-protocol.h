@@ -65,7 +65,8 @@ class TreeProtocol : public Object, protected LinkLayer::Router
     /// A neighbour has no route.
     virtual void OnAlarm() = 0;
     virtual void OnRouteLost() = 0;
-    virtual void OnJoined() = 0;
+    /// It has a new parent, in place of a @p former one or of NO_NODE.
+    virtual void OnJoined(uint16_t former) = 0;
 
     /// Its parent or its children have changed.
     virtual void OnChange() {}

@@ -50,7 +50,7 @@ void
 TrickleTree::OnTrickle()
 {
     // While a frame of its own still waits, the channel has no room for a beacon.
-    if (m_link.IsAlive() && !(m_timetable.contends && IsSending()))
+    if (m_link.IsAlive() && !(m_timetable.unplanned && IsSending()))
     {
         const int64_t quiet =
             (NowNs() - std::exchange(m_beaconAt, NowNs())) / m_timetable.minInterval;
@@ -235,12 +235,22 @@ TrickleTree::Receive(const LinkHeader& header, ByteView body, uint16_t sender, d
     {
         const uint16_t entry = body[at] | body[at + 1] << 8;
         NoteBelow(entry & ~GONE, sender, !(entry & GONE));
+        if (entry == (sender | GONE) && m_children.erase(sender))
+        {
+            NoteChange();
+        }
     }
 }
 
 void
-TrickleTree::OnJoined()
+TrickleTree::OnJoined(uint16_t former)
 {
+    // As by RPL's No-Path DAO. Beacons say the same, but are not acknowledged.
+    if (const uint16_t entry = m_link.GetNode() | GONE; former != NO_NODE)
+    {
+        const Bytes body{uint8_t(entry), uint8_t(entry >> 8)};
+        Enqueue(m_link.Compose(LinkHeader::ROUTES, former, body), {}, false);
+    }
     if (m_environment.settings.probingNs > 0 && !std::exchange(m_probesLinks, true))
     {
         After(0, m_environment.settings.probingNs, [this] { Probe(); });

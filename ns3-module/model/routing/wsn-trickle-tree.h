@@ -59,7 +59,7 @@ class TrickleTree : public TreeProtocol, private Routes
     void OnBeacon(const Beacon& beacon) override;
     void OnAlarm() override;
     void OnRouteLost() override;
-    void OnJoined() override;
+    void OnJoined(uint16_t former) override;
     void OnChange() override;
 
     /// Tell the parent, soon, whether a node is below this one.

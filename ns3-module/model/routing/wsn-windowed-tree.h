@@ -48,7 +48,7 @@ class WindowedTree : public TreeProtocol
         m_countedHeard += bool(beacon.flags & Beacon::COUNTED);
     }
 
-    void OnJoined() override { m_windowsUnheard = m_windowsUnacknowledged = 0; }
+    void OnJoined(uint16_t) override { m_windowsUnheard = m_windowsUnacknowledged = 0; }
 
     void OnRouteLost() override { OnAlarm(); }
 

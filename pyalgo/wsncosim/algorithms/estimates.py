@@ -34,7 +34,7 @@ def held(study: Study, epochs: int) -> Iterator[Estimates]:
     """
     import pandas as pd
 
-    ids = pd.Index([str(id_) for id_ in study.network.ids])
+    ids = pd.Index(list(study.network.text_index))
     rows = (row for piece in study.traces.pieces("records") for row in piece.to_dict("records"))
     records = (row for row in rows if len(row["senders"]))
     if (record := next(records, None)) is None:

@@ -6,6 +6,8 @@ from wsncosim.runtime.node import Node
 
 #: An exponential, a logarithm or a root, in software.
 EXP = 30
+#: A median by selection, for each value.
+MEDIAN = 3
 #: A mote holds its numbers in single precision.
 FLOAT_BYTES = 4
 

@@ -1,5 +1,6 @@
 """Numbers in few bits, for the methods and for the collect baselines alike."""
 
+import math
 from functools import cache
 
 import numpy as np
@@ -7,6 +8,8 @@ from numpy.typing import ArrayLike
 
 from wsncosim.arrays import Array, Floats, Ints
 from wsncosim.runtime.payload import read_varint, varint
+
+MAX_HALF = 60_000
 
 
 def quantise(values: ArrayLike, bits: int, low: ArrayLike = 0.0, high: ArrayLike = 1.0) -> Ints:
@@ -84,9 +87,19 @@ def pack_symmetric(matrices: Floats) -> Floats:
     return matrices[..., rows, columns]
 
 
-def unpack_symmetric(values: Floats, size: int) -> Floats:
-    """Return the matrices of ``size`` rows that ``pack_symmetric`` turned into ``values``."""
-    return values[..., _triangle(size)[2]]
+def unpack_symmetric(values: Floats, size: int | None = None) -> Floats:
+    """Return the matrices, of ``size`` rows, that ``pack_symmetric`` turned into ``values``."""
+    return values[..., _triangle(size or math.isqrt(2 * values.shape[-1]))[2]]
+
+
+def unpack_triangular(values: Floats) -> Floats:
+    """The same for matrices that were upper triangular."""
+    return np.triu(unpack_symmetric(values))
+
+
+def as_half(values: ArrayLike) -> Floats:
+    """Return values in half precision, with those that would overflow at its limit."""
+    return np.asarray(np.clip(values, -MAX_HALF, MAX_HALF), np.float16)
 
 
 @cache

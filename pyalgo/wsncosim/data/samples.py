@@ -33,7 +33,11 @@ class Samples:
 
 
 def read_samples(
-    path: FilePath, *, label: str | None = None, node: str | None = None, require_label: bool = True
+    path: FilePath,
+    *,
+    label: str | int | None = None,
+    node: str | int | None = None,
+    require_label: bool = True,
 ) -> Samples:
     """Read samples. `label` and `node` name columns (by number from 1 where there is no header).
 
@@ -46,8 +50,12 @@ def read_samples(
     if not table.has_header and len(first) > 2 and first == list(map(str, range(len(first)))):
         notes.append("Skipped the first row, which numbers the columns from 0 as pandas does.")
         table = table.where(np.arange(len(table)) > 0)
-    labels = table.require(label) if label else _label_column(table, require_label, notes)
-    owners = table.require(node) if node else table.find(*names.NODE)
+    labels = (
+        table.require(str(label))
+        if label is not None
+        else _label_column(table, require_label, notes)
+    )
+    owners = table.find(*names.NODE) if node is None else table.require(str(node))
     taken = {column.index for column in (labels, owners) if column}
     others = [table.column(index) for index in range(len(table.titles)) if index not in taken]
     features = [column for column in others if _is_feature(column, len(others))]

@@ -56,6 +56,11 @@ class Network:
         """Each node's number, by its id."""
         return {id_: number for number, id_ in enumerate(self.ids)}
 
+    @cached_property
+    def text_index(self) -> dict[str, int]:
+        """The same by the id as text, as tables of mixed ids have it."""
+        return {str(id_): number for id_, number in self.index.items()}
+
     def number(self, id_: NodeId, setting: str) -> int:
         """Return the number of the node that a setting names."""
         if id_ not in self.index:

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from wsncosim.algorithms.flops import MEDIAN, Tally
 from wsncosim.arrays import Floats, Ints
 
 Scatter = Literal["euclidean", "sample", "mad", "huber"]
@@ -70,7 +71,12 @@ def draw_centres(vectors: Floats, classes: int, rng: np.random.Generator) -> Flo
 
 
 def k_medians(
-    vectors: Floats, classes: int, restarts: int, rng: np.random.Generator, max_iter: int = 30
+    vectors: Floats,
+    classes: int,
+    restarts: int,
+    rng: np.random.Generator,
+    max_iter: int = 30,
+    tally: Tally | None = None,
 ) -> Floats:
     """Return the centres of the run with the least sum of L1 distances (8)."""
     runs = []
@@ -78,6 +84,8 @@ def k_medians(
         centres, labels = draw_centres(vectors, classes, rng), np.full(len(vectors), -1)
         for _ in range(max_iter):
             before, labels = labels, l1_distances(centres, vectors).argmin(axis=0)
+            if tally:
+                tally.add(vectors.size * (3 * classes + MEDIAN), vectors.size)
             if (labels == before).all():
                 break
             for label in set(labels.tolist()):

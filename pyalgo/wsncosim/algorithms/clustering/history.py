@@ -33,7 +33,7 @@ class History:
         if records.empty:
             return None
         nodes, shape = len(study.network), (study.truth.classes, study.truth.features)
-        number = {str(id_): index for index, id_ in enumerate(study.network.ids)}
+        number = study.network.text_index
         owners = np.array(
             [number[str(id_)] for id_ in records.get("owner", records["node"]).tolist()]
         )

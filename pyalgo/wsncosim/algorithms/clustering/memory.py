@@ -74,9 +74,7 @@ class Memory:
 
     def _estimate(self, label: int, vectors: Floats) -> None:
         features, row = self._features, self._estimates[label]
-        # A median by selection takes some three comparisons a value.
-        each = {"euclidean": 3, "mad": 8, "sample": 4 + features}.get(self._kind, 15 + 9 * features)
-        self.tally.add(each * vectors.size, sum(stored.size for stored in self._stored))
+        self.tally.add(flops.MEDIAN * vectors.size, sum(stored.size for stored in self._stored))
         if len(vectors):
             row[:features] = estimators.median(vectors)
         if len(vectors) <= features or self._kind == "euclidean":
@@ -86,8 +84,10 @@ class Memory:
         residuals = vectors - row[:features]
         if self._kind == "mad":
             row[features:] = estimators.mad_variances(residuals)
+            self.tally.add((2 + flops.MEDIAN) * vectors.size)
         elif self._kind == "sample":
             row[features:] = packing.pack_symmetric(estimators.sample_scatter(residuals))
+            self.tally.add((2 + features) * vectors.size)
         else:
             scatter, iterations = self._huber.get(label), HUBER_ITERATIONS
             if scatter is None:
@@ -95,3 +95,5 @@ class Memory:
                 iterations = HUBER_FIRST_ITERATIONS
             self._huber[label] = estimators.huber_scatter(residuals, scatter, iterations)
             row[features:] = packing.pack_symmetric(self._huber[label])
+            each = flops.inverse(features) + (4 + 3 * features) * vectors.size
+            self.tally.add(iterations * each)

@@ -8,6 +8,7 @@ from wsncosim.algorithms.clustering.memory import Memory
 from wsncosim.algorithms.clustering.params import Diffusion
 from wsncosim.algorithms.clustering.stream import Result, Stream, record_labels, record_model
 from wsncosim.algorithms.epochs import Epochs
+from wsncosim.algorithms.flops import Tally
 from wsncosim.arrays import Floats, Ints
 from wsncosim.runtime.node import Node
 
@@ -59,9 +60,9 @@ async def _start(node: Node, params: Diffusion, vectors: Floats) -> tuple[Classi
     stream: Stream = node.data
     if stream.known is not None:
         return stream.known, stream.known.labels(vectors), True
-    centres = estimators.k_medians(vectors, stream.classes, params.restarts, node.rng)
-    # Each restart takes about five passes.
-    await node.compute(params.restarts * 5 * 3 * vectors.size * (stream.classes + 1))
+    tally = Tally()
+    centres = estimators.k_medians(vectors, stream.classes, params.restarts, node.rng, tally=tally)
+    await tally.pay(node)
     reference = await node.feedback(centres.astype(np.float32).ravel())
     if reference is not None and not node.is_root:
         greedy = params.alignment == "greedy"

@@ -65,10 +65,10 @@ async def agent(node: Node, params: Refit) -> dict[str, Any]:
                         )
                         order[order < 0] = np.setdiff1d(range(stream.classes), order)
                         classes = Moments(*(part[order] for part in classes))
-                    message = classes.message()
+                    message = at_the_sink.pack_classes(classes)
                 flooded = await node.feedback(message)
                 if (message := message if flooded is None else flooded) is not None:
-                    classifier, aligned = classifier_of(Moments.read(message, features)), True
+                    classifier, aligned = classifier_of(at_the_sink.unpack_classes(message)), True
             if classifier is None:
                 own = new if len(new) else np.zeros((1, features))
                 await node.compute(search_flops(own, stream.classes, params.spares))
@@ -93,5 +93,6 @@ def load(study: Study, loads: Loads) -> dict[str, Ints]:
     """A D and an F operation for each report."""
     truth = study.truth
     calls = list(collects(reports(own, truth.steps, study.params) for own in truth.vectors))
-    flood = "feedback", Size.vector(truth.classes * row_length(truth.features))
+    rows = np.zeros(truth.classes * row_length(truth.features), np.float16)
+    flood = "feedback", Size.of((np.zeros(2 * truth.features, np.float32), rows))
     return {"online": load_of(study, loads, "online", calls + [flood] * len(calls))}

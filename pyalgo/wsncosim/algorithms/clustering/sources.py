@@ -9,9 +9,16 @@ from pydantic import model_validator
 
 from wsncosim.algorithms.clustering.classifier import Classifier
 from wsncosim.algorithms.clustering.generated import OUTLIER, Recipe, generate, matrix
-from wsncosim.algorithms.clustering.params import MAX_CLASSES, MAX_FEATURES, MAX_VALUE, Diffusion
+from wsncosim.algorithms.clustering.params import (
+    MAX_CLASSES,
+    MAX_FEATURES,
+    MAX_VALUE,
+    AtTheSink,
+    Diffusion,
+)
 from wsncosim.algorithms.clustering.stream import Stream
 from wsncosim.algorithms.interface import Study
+from wsncosim.algorithms.packing import MAX_HALF
 from wsncosim.arrays import Array, Floats, Ints
 from wsncosim.data.ids import NodeId, listing
 from wsncosim.errors import InputError
@@ -87,7 +94,20 @@ def streams(study: Study, source: Source) -> list[Stream]:
     study.params = params.model_copy(update={"classes": truth.classes})
     if isinstance(params, Diffusion):
         _check_start(study, params, truth)
+    elif isinstance(params, AtTheSink):
+        _check_precision(place, truth)
     return [Stream(own.copy(), truth.steps, truth.classes, known) for own in truth.vectors]
+
+
+def _check_precision(place: str, truth: Truth) -> None:
+    """Refuse features that a report's range, in half precision, could not hold."""
+    for name, values in zip(truth.feature_names, np.concatenate(truth.vectors).T, strict=True):
+        low, high = np.quantile(values, [0.1, 0.9])
+        if (size := max(-low, high)) > MAX_HALF or 0 < high - low < max(size * 1e-4, 1e-6):
+            raise InputError(
+                f"{place}: most values of {name!r} lie between {low:.8g} and {high:.8g}, which does "
+                'not suit half precision. Centre and scale them, as data.scale = "feature" does.'
+            )
 
 
 def _check_start(study: Study, params: Diffusion, truth: Truth) -> None:
@@ -151,8 +171,10 @@ def _read(study: Study, source: Source) -> Truth:
     from wsncosim.data.samples import read_samples
 
     assert source.file is not None
-    label, node = (None if key is None else str(key) for key in (source.label, source.node))
-    samples = read_samples(source.file, label=label, node=node, require_label=label is not None)
+    labelled = source.label is not None
+    samples = read_samples(
+        source.file, label=source.label, node=source.node, require_label=labelled
+    )
     study.notes.extend(samples.notes)
     rows = _rows_by_node(study, source.file, samples.nodes, len(samples.x))
     used = samples.x[np.concatenate(rows)]

@@ -126,7 +126,7 @@ def values_due(study: Study) -> int:
 
 
 def metrics(study: Study) -> dict[str, Any]:
-    epochs, index = _due(study), {str(id_): n for n, id_ in enumerate(study.network.ids)}
+    epochs, index = _due(study), study.network.text_index
     stretches = [
         (index[sender], since, row["epoch"] + study.params.batch)
         for piece in study.traces.pieces("records")

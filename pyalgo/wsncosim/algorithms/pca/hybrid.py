@@ -44,5 +44,5 @@ def decompose(roster: Sequence[NodeId], entries: Mapping[NodeId, Entries], count
         others, values = entries[id_]
         half[address, [address, *np.frombuffer(others, "<u2")]] = values[2:]
     mean, scale = np.array([entries[id_][1][:2] for id_ in ids], dtype=float).T
-    _, vectors = maths.eigenpairs(maths.symmetric(half)[np.ix_(known, known)])
+    _, vectors = maths.eigenpairs((half + np.triu(half, 1).T)[np.ix_(known, known)])
     return as_rows(ids, mean, np.linalg.qr(scale[:, None] * vectors[:, :count])[0])

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
@@ -113,29 +112,6 @@ def inverse_cholesky(gram: Floats) -> Floats:
     values, vectors = np.linalg.eigh(gram / np.outer(lengths, lengths))
     definite = vectors * np.maximum(values, RESOLUTION) @ vectors.T
     return np.asarray(np.linalg.inv(np.linalg.cholesky(definite).T) / lengths[:, None])
-
-
-@cache
-def _upper(size: int) -> tuple[Ints, ...]:
-    return np.triu_indices(size)
-
-
-def triangle(matrix: Floats) -> Floats:
-    """Return the upper triangle of a square matrix, as a vector."""
-    return matrix[_upper(len(matrix))]
-
-
-def upper(packed: Floats) -> Floats:
-    """Return the upper triangular matrix that ``triangle`` packed."""
-    size = math.isqrt(2 * len(packed))
-    matrix = np.zeros((size, size))
-    matrix[_upper(size)] = packed
-    return matrix
-
-
-def symmetric(half: Floats) -> Floats:
-    """Return the symmetric matrix that has this upper triangle."""
-    return np.asarray(half + np.triu(half, 1).T)
 
 
 def retained_variance(vectors: Floats, deviations: Floats) -> Floats:

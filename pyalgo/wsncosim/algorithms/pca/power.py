@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from wsncosim.algorithms.epochs import Epochs
+from wsncosim.algorithms.packing import pack_symmetric, unpack_symmetric
 from wsncosim.algorithms.pca import local, maths
 from wsncosim.algorithms.pca.iteration import PATIENCE, QUORUM, Decision, Order, Rounds, as_record
 from wsncosim.algorithms.pca.params import Params
@@ -34,7 +35,7 @@ async def learn(node: Node, params: Params, timer: Epochs) -> Learned:
             u = around + (own.diagonal + shift) * v  # 6. (C v)[i].
             record = [change, sign, u * u, *(u * w).tolist()]
             if Order.CHECK in order:
-                record += maths.triangle(np.outer(w, w)).tolist()
+                record += pack_symmetric(np.outer(w, w)).tolist()
             # 7, 8. Sum the norm and the products with the vectors found, and feed them back.
             work = 2 * (len(own.entries) + len(w)) + 10
             decision = await rounds.decide(as_record(record, order), work, numbers_in(own, w))
@@ -86,7 +87,7 @@ class Sink:
         sums = total.value.astype(float)
         (change, signs, square), overlaps = sums[:3], sums[3 : 3 + found]
         if checked:
-            self._gram = maths.symmetric(maths.upper(sums[3 + found :]))
+            self._gram = unpack_symmetric(sums[3 + found :])
         converged = self._steps > 1 and change <= params.tolerance**2
         if converged or self._steps >= params.max_iterations or not square:
             return self._finish(math.copysign(self._norm, signs) if square else 0.0, converged)

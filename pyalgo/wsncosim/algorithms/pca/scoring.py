@@ -56,7 +56,7 @@ def _monitored(study: Study, log: SinkLog) -> dict[str, Any]:
 def _soundness(study: Study, log: SinkLog) -> dict[str, Any]:
     """Return, and explain, how the basis falls short of a whole orthonormal one."""
     vectors, wanted = log.basis.vectors, log.params.components
-    if outside := [str(id_) for id_ in study.network.ids if str(id_) not in log.rows]:
+    if outside := [id_ for id_ in study.network.text_index if id_ not in log.rows]:
         study.notes.append(
             f"Not in the basis, for lack of readings or of contact: {listing(outside)}. The sink "
             "takes them to read the others' mean."

@@ -31,7 +31,7 @@ class SinkLog:
         self.params = in_full(study.params)
         self._study = study
         self._records = study.traces.table("records")
-        self._column = {str(id_): number for number, id_ in enumerate(study.network.ids)}
+        self._column = study.network.text_index
 
     def having(self, key: str, phase: str | None = None) -> "pd.DataFrame":
         """Return the records that have a key."""

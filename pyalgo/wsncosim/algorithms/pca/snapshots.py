@@ -10,6 +10,7 @@ import numpy as np
 from wsncosim.algorithms import flops
 from wsncosim.algorithms.epochs import Epochs
 from wsncosim.algorithms.flops import FLOAT_BYTES
+from wsncosim.algorithms.packing import pack_symmetric, unpack_symmetric
 from wsncosim.algorithms.pca import maths
 from wsncosim.algorithms.pca.params import Params
 from wsncosim.algorithms.pca.rows import Learned, Rows, as_row, as_rows, numbers_in
@@ -36,13 +37,13 @@ async def _in_the_network(
     node: Node, mean: float, own: Floats, count: int
 ) -> tuple[Floats | None, Rows, int]:
     with node.phase("eigenvectors"):
-        record = maths.triangle(np.outer(own, own)).astype(np.float32)
+        record = pack_symmetric(np.outer(own, own)).astype(np.float32)
         work = len(record) * (1 + len(node.children)) + 2 * len(own) * count
         await node.compute(work, memory_bytes=2 * record.nbytes)
         gram, answer = await sum_all(node, record), None
         if gram is not None:
             await node.compute(flops.eigenpairs(len(own)), sink=True)
-            gram = maths.symmetric(maths.upper(gram))
+            gram = unpack_symmetric(gram.astype(float))
             answer = maths.whitening(gram)[:, :count].astype(np.float32)
         mixing = await make_up(node, await node.feedback(answer), answer)
         node.record(found=count)

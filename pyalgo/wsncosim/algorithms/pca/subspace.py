@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from wsncosim.algorithms.epochs import Epochs
+from wsncosim.algorithms.packing import pack_symmetric, unpack_symmetric, unpack_triangular
 from wsncosim.algorithms.pca import local, maths
 from wsncosim.algorithms.pca.iteration import PATIENCE, QUORUM, Decision, Order, Rounds, as_record
 from wsncosim.algorithms.pca.params import Params
@@ -30,14 +31,14 @@ async def learn(node: Node, params: Params, timer: Epochs) -> Learned:
             heard = await rounds.exchange(None if last else v.astype(np.float32))  # 1. Exchange.
             product = own.around(heard, 0 * v) + (own.diagonal + shift) * v  # 2. (C V)[i].
             y = own.scale * v if last else product
-            record = as_record(maths.triangle(np.outer(y, y)), order)
+            record = as_record(pack_symmetric(np.outer(y, y)), order)
             # 3. Sum Y'Y, and feed back the inverse of its Cholesky factor.
             if decision := await rounds.decide(record, work, numbers_in(own, v, product)):
                 order, shift = decision.order, decision.shift or 0.0
                 if Order.UPDATE in order:  # 4. Orthonormalise.
-                    v = product @ maths.upper(decision.values)
+                    v = product @ unpack_triangular(decision.values)
                 elif decision.found:
-                    w = own.scale * v @ maths.upper(decision.values)
+                    w = own.scale * v @ unpack_triangular(decision.values)
                     node.record(found=len(w))
     return await rounds.upload(own, w, numbers_in(own, v, product, w))
 
@@ -58,7 +59,7 @@ class Sink:
         self._rounds_left -= 1
         if not quorate and self._rounds_left >= 0:
             return self._decision(Order.WIDE, 0, np.eye(0))
-        gram = maths.symmetric(maths.upper(total.value)) if quorate else np.eye(params.components)
+        gram = unpack_symmetric(total.value.astype(float)) if quorate else np.eye(params.components)
         mixing = maths.inverse_cholesky(gram)
         if self._outcome or self._rounds_left < 0:
             self._node.record(iterations=self._steps, outcome=self._outcome or "given up")
@@ -79,4 +80,4 @@ class Sink:
     def _decision(self, order: Order, found: int, mixing: Floats) -> Decision:
         order |= Order.CHECK * bool(self._outcome)
         shift = self._shift if self._params.shift else None
-        return Decision(order, found, maths.triangle(mixing), shift)
+        return Decision(order, found, pack_symmetric(mixing), shift)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wsncosim.algorithms.numerics import leave_one_out, rms
 from wsncosim.algorithms.sn_train.kernels import Kernel
 from wsncosim.arrays import Floats, Ints
 
@@ -40,13 +41,8 @@ def gain(gram: Floats, penalty: float, damping: Floats | float = 1.0) -> Floats:
 
 
 def cross_validated(gram: Floats, readings: Floats, penalties: Floats) -> float:
-    """Return the penalty with which kernel ridge regression has the least leave-one-out error.
-
-    With G = (K + lambda I)^-1, the error of sample i is (G y)_i / G_ii.
-    """
-    values, vectors = np.linalg.eigh(gram)
-    inverses = 1 / (np.maximum(values, 0)[:, None] + penalties)
-    errors = vectors @ (inverses * (readings @ vectors)[:, None]) / (vectors**2 @ inverses)
+    """Return the penalty with which kernel ridge regression has the least leave-one-out error."""
+    errors = leave_one_out(gram, readings, penalties)
     return float(penalties[np.argmin(np.sum(errors**2, axis=0))])
 
 
@@ -104,7 +100,3 @@ def closed_form(problems: Sequence[Local], readings: Floats) -> Floats | None:
 
     z = solve(1e-8)
     return z if rms(z - solve(1e-6)) <= 1e-4 * rms(readings) else None
-
-
-def rms(values: Floats) -> float:
-    return float(np.sqrt(np.mean(np.square(values))))

@@ -107,6 +107,7 @@ class Neighborhood:
         loss = (self._misses + 1) / (self._misses + self._hits + 2)
         present = self._known & (self._silence * np.log(loss) > np.log(self._params.false_alarm))
         self.active = present & self._mutual
+        self.tally.add((flops.EXP + 10) * len(loss))
         asked, self._asked = self._asked, False
         if not asked and present.all():
             return ()

@@ -1,28 +1,20 @@
 """The learned field of a stored run, as a scikit-learn regressor."""
 
-from typing import TYPE_CHECKING, Any, Protocol, Self, get_args
+from typing import Any, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 
+from wsncosim.algorithms.interface import Traces
 from wsncosim.algorithms.sn_train.estimate import Evaluator, Functions
 from wsncosim.algorithms.sn_train.kernels import BUILT_IN, Kernel, find_kernel, kernel_inputs
 from wsncosim.algorithms.sn_train.params import Fusion
 from wsncosim.arrays import Floats
 from wsncosim.errors import InputError, suggest
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 #: Points are taken in parts whose kernel matrix has about this many entries.
 _PART_ENTRIES = 1_000_000
-
-
-class Stored(Protocol):
-    """A run, as ``wsncosim.run`` and ``wsncosim.load`` return it."""
-
-    def table(self, name: str) -> "pd.DataFrame": ...
 
 
 class FieldRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -34,7 +26,7 @@ class FieldRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        run: Stored,
+        run: Traces,
         fusion: Fusion | None = None,
         k: int | None = None,
         kernel: Kernel | None = None,

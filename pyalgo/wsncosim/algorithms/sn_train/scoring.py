@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import numpy as np
 
 from wsncosim.algorithms.interface import Study
+from wsncosim.algorithms.numerics import rms
 from wsncosim.algorithms.sn_train import maths
 from wsncosim.algorithms.sn_train.estimate import Evaluator, Functions
 from wsncosim.algorithms.sn_train.kernels import BUILT_IN
@@ -74,13 +75,13 @@ def convergence(study: Study, history: list[Functions]) -> dict[str, float | Non
     final = records[(records["sweep"] == len(history) - 1) & records["number"].isin(alive)]
     u = [c * params.penalty(len(c)) for c in last.coefficients]
     written = np.bincount(np.concatenate(last.members), np.concatenate(u), len(truth.readings))
-    drift = maths.rms(final["z"].to_numpy() - (truth.readings - written)[alive])
-    if params.variant == "paper" and drift > 1e-3 * maths.rms(truth.readings):
+    drift = rms(final["z"].to_numpy() - (truth.readings - written)[alive])
+    if params.variant == "paper" and drift > 1e-3 * rms(truth.readings):
         study.notes.append(
             f"Lost messages or dead nodes have in effect altered the readings by {drift:.3g} RMS. "
             'The paper\'s method never recovers from that; variant = "improved" does.'
         )
-    step = maths.rms((_at_home(study, last) - _at_home(study, history[-2]))[alive])
+    step = rms((_at_home(study, last) - _at_home(study, history[-2]))[alive])
     if step > _SETTLED * truth.readings.std():
         study.notes.append(
             f"The sweeps had not converged: the last of {len(history) - 1} still moved the "
@@ -89,8 +90,8 @@ def convergence(study: Study, history: list[Functions]) -> dict[str, float | Non
     figures = {"closed_form_rms": None, "drift": drift if params.variant == "paper" else None}
 
     graph = _surviving_graph(study, set(alive.tolist()), final["time_s"].max())
-    hoods = zip(alive, last.members, strict=True)
-    if astray := sum({*graph[sensor], sensor} != {*members} for sensor, members in hoods):
+    ends = zip(alive, last.members, strict=True)
+    if astray := sum({*graph[sensor], sensor} != {*members} for sensor, members in ends):
         study.notes.append(
             f"{astray} of {len(alive)} sensors ended with other neighbours than the living ones: "
             "they did not hear some, or had not yet noticed a failure."
@@ -100,7 +101,7 @@ def convergence(study: Study, history: list[Functions]) -> dict[str, float | Non
     z = maths.closed_form([problems[sensor] for sensor in alive], truth.readings)
     if z is None:
         return figures
-    distances = [maths.rms(_at_home(study, f)[alive] - z[alive]) for f in history]
+    distances = [rms(_at_home(study, f)[alive] - z[alive]) for f in history]
     study.keep("convergence", sweep=range(len(history)), closed_form_rms=distances)
     study.picture(
         "Distance from the exact solution for the surviving nodes",
@@ -134,8 +135,7 @@ def _records(study: Study, column: str) -> "pd.DataFrame":
     if column not in records:
         return records.iloc[:0].assign(sweep=0)
     records = records[records[column].notna()]
-    numbers = {str(id_): number for id_, number in study.network.index.items()}
-    numbered = records.assign(number=records["node"].astype(str).map(numbers))
+    numbered = records.assign(number=records["node"].astype(str).map(study.network.text_index))
     return numbered.sort_values("number", kind="stable")
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from wsncosim.algorithms import flops, voting
 from wsncosim.algorithms.calls import load_of
 from wsncosim.algorithms.interface import Study
+from wsncosim.algorithms.numerics import rms
 from wsncosim.algorithms.sparse_kernel import journal
-from wsncosim.algorithms.sparse_kernel.examples import Expansion, rms
+from wsncosim.algorithms.sparse_kernel.examples import Expansion
 from wsncosim.algorithms.sparse_kernel.l1_dkmse import Trained
 from wsncosim.algorithms.sparse_kernel.wire import Contents, Format, Message
 from wsncosim.arrays import Floats, Ints

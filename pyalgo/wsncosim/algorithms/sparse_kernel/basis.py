@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from wsncosim.algorithms import flops
+from wsncosim.algorithms.numerics import leave_one_out
 from wsncosim.algorithms.packing import BitReader, dequantise, pack_bits, quantise
 from wsncosim.algorithms.sparse_kernel.examples import gaussian
 from wsncosim.arrays import Floats
@@ -99,9 +100,7 @@ def choose_basis(x: Floats, y: Floats, centres: int, seed: int) -> Basis:
 
 def _hinge_error(kernel: Floats, y: Floats) -> float:
     """Of kernel ridge regression, at its best ridge."""
-    values, vectors = np.linalg.eigh(kernel)
-    inverses = 1 / (values.clip(0)[:, None] + _RIDGES)
-    residuals = vectors @ (inverses * (y @ vectors)[:, None]) / (vectors**2 @ inverses)
+    residuals = leave_one_out(kernel, y, _RIDGES)
     return float(np.mean((y[:, None] * residuals).clip(0) ** 2, axis=0).min())
 
 

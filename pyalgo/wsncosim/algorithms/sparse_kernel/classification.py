@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wsncosim.algorithms.interface import Study
+from wsncosim.algorithms.interface import Study, Traces
 from wsncosim.algorithms.sparse_kernel import sources
 from wsncosim.algorithms.sparse_kernel.basis import Basis
-from wsncosim.algorithms.sparse_kernel.model import Scaling, StoredRun
+from wsncosim.algorithms.sparse_kernel.model import Scaling
 from wsncosim.algorithms.sparse_kernel.partition import split
 from wsncosim.arrays import Array, Floats, Ints
 from wsncosim.errors import InputError
@@ -75,7 +75,7 @@ def score(study: Study, basis: Basis | None, weights: ArrayLike) -> float:
     return float(np.mean(model.predict(rows.x[test]) == labels))
 
 
-def load_classifier(run: StoredRun) -> Classifier:
+def load_classifier(run: Traces) -> Classifier:
     """Return the model of a run of ``newton`` or ``collect-classify``.
 
     >>> import wsncosim

@@ -7,8 +7,9 @@ import numpy as np
 from wsncosim.algorithms import flops
 from wsncosim.algorithms.calls import load_of
 from wsncosim.algorithms.interface import Study
+from wsncosim.algorithms.numerics import rms
 from wsncosim.algorithms.sparse_kernel import journal, problem, scoring
-from wsncosim.algorithms.sparse_kernel.examples import Examples, Expansion, gaussian, rms
+from wsncosim.algorithms.sparse_kernel.examples import Examples, Expansion, gaussian
 from wsncosim.algorithms.sparse_kernel.params import KernelParams, Penalty, Rounds, Variant
 from wsncosim.algorithms.sparse_kernel.wire import Message, message_size
 from wsncosim.arrays import Ints

@@ -18,10 +18,6 @@ def gaussian(first: Floats, second: Floats, sigma: float) -> Floats:
     return np.exp(exponent, out=exponent)
 
 
-def rms(values: Floats) -> float:
-    return float(np.sqrt(values @ values / max(len(values), 1)))
-
-
 @dataclass(frozen=True)
 class Examples:
     """Scaled features and labels, with ids that hold throughout the network."""

@@ -32,7 +32,7 @@ def offer(node: Node, round_: int, model: Expansion) -> None:
 def read(study: Study) -> "pd.DataFrame":
     """Return the records, with ``node`` as an index into the network's ids."""
     records = study.traces.table("records").reindex(columns=_COLUMNS)
-    index = {str(id_): number for number, id_ in enumerate(study.network.ids)}
+    index = study.network.text_index
     return records.assign(node=[index[str(id_)] for id_ in records["node"]])
 
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from wsncosim.algorithms import flops
-from wsncosim.algorithms.sparse_kernel.examples import Examples, Expansion, gaussian, rms
+from wsncosim.algorithms.numerics import rms
+from wsncosim.algorithms.sparse_kernel.examples import Examples, Expansion, gaussian
 from wsncosim.algorithms.sparse_kernel.solvers import lasso
 from wsncosim.arrays import Floats
 
@@ -20,7 +21,9 @@ class Learner:
         self, examples: Examples, sigma: float, regularization: float, coupling: float = 0.0
     ) -> None:
         self.sigma, self.regularization, self.coupling = sigma, regularization, coupling
-        self.tally, self._size = flops.Tally(), 0
+        self.tally = flops.Tally()
+        #: The matrix K, with a first column of ones, and K'K.
+        self._design, self._gram = np.ones((0, 1)), np.zeros((1, 1))
         self._set(examples)
         self.weights: Floats = np.zeros(len(examples) + 1)
         self.target, self.dual = examples.y, np.zeros(len(examples))
@@ -56,15 +59,21 @@ class Learner:
 
     def predictions(self, model: Expansion) -> Floats:
         self.tally.add(2 * len(self._design) * len(model.weights))
-        return self._design @ model.dense(self.examples)
+        used = np.flatnonzero(weights := model.dense(self.examples))
+        return np.asarray(self._design[:, used] @ weights[used])
 
     def _set(self, examples: Examples) -> None:
-        self.examples = examples
-        kernel = gaussian(examples.x, examples.x, self.sigma)
-        self._design: Floats = np.column_stack([np.ones(len(examples)), kernel])
-        self._gram = self._design.T @ self._design
-        # A mote would keep the entries that it has, and work out half of each symmetric matrix.
-        (size, features), old = examples.x.shape, self._size
+        """Extend K and K'K by the new examples' rows and columns."""
+        self.examples, old, (size, features) = examples, len(self._design), examples.x.shape
+        design, gram = np.ones((size, size + 1)), np.empty((size + 1, size + 1))
+        columns = gaussian(examples.x, examples.x[old:], self.sigma)
+        design[:old, : old + 1], design[old:, 1:] = self._design, columns.T
+        design[:, old + 1 :] = columns
+        rows = design[old:, : old + 1]
+        gram[: old + 1, : old + 1] = self._gram + rows.T @ rows
+        gram[old + 1 :] = columns.T @ design
+        gram[:, old + 1 :] = gram[old + 1 :].T
+        self._design, self._gram = design, gram
+        # A mote would work out half of each symmetric block.
         work = flops.kernel(size + old, size - old, features) / 2 + size**3 - old**3
         self.tally.add(work, size * (size + features + 5))
-        self._size = size

@@ -10,8 +10,9 @@ from pydantic import Field
 from wsncosim.algorithms import voting
 from wsncosim.algorithms.calls import load_of
 from wsncosim.algorithms.interface import Study
+from wsncosim.algorithms.numerics import rms
 from wsncosim.algorithms.sparse_kernel import journal, problem, scoring
-from wsncosim.algorithms.sparse_kernel.examples import Expansion, rms
+from wsncosim.algorithms.sparse_kernel.examples import Expansion
 from wsncosim.algorithms.sparse_kernel.kmse import Learner
 from wsncosim.algorithms.sparse_kernel.params import L1Params, Rounds, Variant
 from wsncosim.algorithms.sparse_kernel.sharing import Sharing

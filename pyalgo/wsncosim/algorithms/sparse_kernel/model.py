@@ -1,22 +1,16 @@
 """A trained model, in the units of the data, and its tables in a stored run."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wsncosim.algorithms.interface import Traces
 from wsncosim.algorithms.sparse_kernel.examples import gaussian
 from wsncosim.arrays import Array, Floats
 from wsncosim.data.ids import NodeId, listing
 from wsncosim.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-
-class StoredRun(Protocol):
-    def table(self, name: str) -> "pd.DataFrame": ...
 
 
 @dataclass(frozen=True)
@@ -66,7 +60,7 @@ class KernelModel:
         return np.array(self.classes)[(values >= 0).astype(int)] if self.classes else values
 
 
-def load_model(run: StoredRun, node: NodeId | None = None) -> KernelModel:
+def load_model(run: Traces, node: NodeId | None = None) -> KernelModel:
     """Return a node's last model from a run: by default the root's, or else the first."""
     models, keys, features, task = map(run.table, ("models", "keys", "features", "task"))
     chosen = models if node is None else models[models["node"] == str(node)]

@@ -8,8 +8,9 @@ from pydantic import Field
 
 from wsncosim.algorithms import flops
 from wsncosim.algorithms.interface import Study
+from wsncosim.algorithms.numerics import rms
 from wsncosim.algorithms.sparse_kernel import journal, problem, scoring
-from wsncosim.algorithms.sparse_kernel.examples import Examples, Expansion, gaussian, rms
+from wsncosim.algorithms.sparse_kernel.examples import Examples, Expansion, gaussian
 from wsncosim.algorithms.sparse_kernel.params import Rounds, SvmParams
 from wsncosim.algorithms.sparse_kernel.solvers import box_minimum
 from wsncosim.algorithms.sparse_kernel.sources import Source

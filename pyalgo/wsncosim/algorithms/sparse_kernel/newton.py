@@ -10,6 +10,7 @@ from pydantic import Field
 from wsncosim.algorithms import flops
 from wsncosim.algorithms.calls import Call, load_of
 from wsncosim.algorithms.interface import Study
+from wsncosim.algorithms.packing import as_half
 from wsncosim.algorithms.sparse_kernel import basis as maths
 from wsncosim.algorithms.sparse_kernel import classification
 from wsncosim.algorithms.sparse_kernel.basis import Basis
@@ -130,7 +131,7 @@ class Sink:
         self.packed = maths.choose_basis(x[some], y[some], params.centres or 0, int(some[0])).pack()
         basis = Basis.unpack(self.packed, features)
         self._features, self._ridge = basis.features(x), maths.penalty(basis, x)
-        self.weights = self._rounded(maths.fit(self._features, y, self._ridge))  # 4. Start.
+        self.weights = as_half(maths.fit(self._features, y, self._ridge)).astype(float)  # 4. Start.
         self.flops, self.rounds = 6 * flops.eigenpairs(len(some)), 0
         #: Each round's count of examples, penalised loss, weights and gradient.
         self._seen: list[tuple[int, float, Floats, Floats]] = []
@@ -186,13 +187,9 @@ class Sink:
                 matrix += np.outer(change, change) / (move @ change)
                 matrix -= np.outer(bent, bent) / (move @ bent)
         step = np.linalg.solve(matrix, gradient)
-        self.weights = self._rounded(weights - step)
+        self.weights = as_half(weights - step).astype(float)
         self.flops += 2 * self._features.size * len(step) + flops.solve(len(step))
         return float(gradient @ step / 2)
-
-    @staticmethod
-    def _rounded(weights: Floats) -> Floats:
-        return weights.clip(-6e4, 6e4).astype(np.float16).astype(float)
 
 
 def expected_calls(study: Study) -> int:

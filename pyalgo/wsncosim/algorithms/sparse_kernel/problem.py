@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wsncosim.algorithms.interface import Study
+from wsncosim.algorithms.numerics import leave_one_out, rms
 from wsncosim.algorithms.sparse_kernel import sources
 from wsncosim.algorithms.sparse_kernel.examples import Examples, gaussian
 from wsncosim.algorithms.sparse_kernel.model import Scaling
@@ -87,8 +88,7 @@ def choose_width(x: Floats, y: Floats) -> float:
     """Return the sigma with the least leave-one-out error in kernel ridge regression."""
 
     def error(sigma: float) -> float:
-        inverse = np.linalg.inv(1 + gaussian(x, x, sigma) + 0.5 * np.eye(len(x)))
-        return float(np.mean((inverse @ y / inverse.diagonal()) ** 2))
+        return rms(leave_one_out(1 + gaussian(x, x, sigma), y, np.array([0.5])))
 
     spread = max(float(np.sqrt(x.var(axis=0).sum())), 0.01)
     return min((float(f"{spread * 2**power:.2g}") for power in np.arange(-4, 2.5, 0.5)), key=error)

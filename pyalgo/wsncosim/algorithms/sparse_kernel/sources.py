@@ -77,8 +77,7 @@ def rows(study: Study, source: Source) -> Rows:
     from wsncosim.data.samples import read_samples
 
     path = Path(source.file) if source.file else locate(f"uci/{source.name}.csv.gz")
-    label, node = (None if key is None else str(key) for key in (source.label, source.node))
-    samples = read_samples(path, label=label, node=node)
+    samples = read_samples(path, label=source.label, node=source.node)
     assert samples.y is not None
     study.notes.extend(samples.notes)
     owners = None

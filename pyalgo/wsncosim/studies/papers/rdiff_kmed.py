@@ -161,7 +161,7 @@ def _error_claims(ctx: Context, ideal: pd.DataFrame, ns3: pd.DataFrame) -> None:
         number = {"error_rate": "{:.1%}", "joules": "{:.2f} J", "scalars": "{:,.0f}"}[metric]
         ctx.claim(
             text,
-            paper=PLOT,
+            paper=None if text.startswith("Ours") else PLOT,
             ideal=[mean(ideal, cell, metric) for cell in cells],
             ns3=[mean(ns3, cell, metric) for cell in cells],
             improved=[mean(ideal, cell, metric) for cell in ours] if improved else None,
