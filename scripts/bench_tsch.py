@@ -120,7 +120,8 @@ def main():
     parser.add_argument("--agreement", action="store_true")
     options = parser.parse_args()
     if options.agreement:
-        return agreement(options.peer)
+        agreement(options.peer)
+        return
     print("| Nodes | Hours | Tool | Processor time | Delivery | Latency | Radio on |")
     print("|---" * 7 + "|")
     for columns, rows, hours in CASES:

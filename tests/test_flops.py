@@ -176,9 +176,9 @@ def counts(monkeypatch):
         changes = {"radio.backend": "ideal", "traces.level": "summary"} | changes
         resolve(name, changes)  # This imports the algorithm.
         for module, names in list(sys.modules.items()):
-            if module.startswith("wsncosim.algorithms") or module.endswith("runtime.payload"):
-                if vars(names).get("np") is np:
-                    monkeypatch.setattr(names, "np", CountedNumpy())
+            ours = module.startswith(("wsncosim.algorithms", "wsncosim.runtime.payload"))
+            if ours and vars(names).get("np") is np:
+                monkeypatch.setattr(names, "np", CountedNumpy())
         run = wsncosim.run(name, overrides=changes)
         return run.work.flops[run.work.node != run.summary["root"]].sum(), sum(done)
 

@@ -7,6 +7,7 @@ import wsncosim
 from support import both_backends, line, simulate
 from wsncosim import analysis
 from wsncosim.errors import InputError, ProtocolError
+from wsncosim.report.replay import Replay
 
 MACS = ["scheduled", "csma", "contikimac", "tsch"]
 PARTS = ["radio_energy_j", "cpu_energy_j", "sensor_energy_j", "board_energy_j"]
@@ -227,6 +228,11 @@ def test_a_node_browns_out_and_starts_again_on_time():
     )
     assert not run.records.fresh.any()
     assert run.nodes.restarts.tolist() == [2]
+    assert run.outages.dead.tolist() == [True, False, True, False, True]
+    assert run.outages.time_s.diff()[1:].tolist() == pytest.approx([charging_s, 10] * 2, abs=0.01)
+    assert Replay(run).data()["outages"] == [
+        [s, 0, n % 2] for n, s in enumerate((8, 39, 43, 74, 78), 1)
+    ]
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -16,6 +16,9 @@ ACK_WAIT = 864_000
 SHORT_IFS = 192_000
 LONG_IFS = 640_000
 
+#: The usual default of TinyOS and Contiki, as it lies clear of the common Wi-Fi channels.
+DEFAULT_CHANNEL = 26
+
 PHY_BYTES = 6
 MAC_BYTES = 11
 LINK_BYTES = 6

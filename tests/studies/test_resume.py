@@ -163,3 +163,18 @@ def test_force_discards_runs_only_if_the_inputs_changed(moved, grid, serial):
     assert fresh.results.level[0] == pytest.approx(serial.results.level[0] + 1)
     assert len(list(moved[1].glob("runs/*/*"))) == 1
     assert len(json.loads((moved[1] / "sweep.json").read_text())["settings"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("scenario", "key", "default"),
+    [
+        ({"base": "collect", "mote": {"platform": "firefly"}}, "radio.profile", "cc2420"),
+        ({"algorithm": {"name": "sn-central"}}, "algorithm.regularization", 0.1),
+    ],
+)
+def test_a_key_whose_absence_matters_is_not_taken_for_its_default(tmp_path, scenario, key, default):
+    small = {"radio.backend": "ideal", "network.nodes": 4}
+    first = sweep(scenario, tmp_path, seeds=1, overrides=small, **QUIET)
+    second = sweep(scenario, tmp_path, vary={key: [default]}, seeds=1, overrides=small, **QUIET)
+    assert second.reused == 0
+    assert not second.results[first.main_metrics].equals(first.results[first.main_metrics])

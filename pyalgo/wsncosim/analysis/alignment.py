@@ -51,7 +51,7 @@ class History:
         self._start = float(rows["time_s"].min())
         self._end = float((rows["time_s"] + rows["duration_s"]).max())
         rows["span_s"] = rows["duration_s"]
-        if "wake_ups" in run.tables:
+        if run.traced("wake_ups"):
             # The times of a train of strobes are spread over it; idle wake-ups have their own.
             spans = rows.groupby(["time_s", "summed"])["duration_s"].transform("sum")
             rows = rows.assign(span_s=spans)[~rows["summed"] | (rows["activity"] == "strobe")]

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from wsncosim.analysis.account import joules_by_cause
+from wsncosim.analysis.losses import fates_by_link
 from wsncosim.analysis.timeline import LONGEST_FRAME_S, airtime_s
 from wsncosim.analysis.wording import (
     CAUSE_WORDS,
@@ -19,10 +20,9 @@ from wsncosim.analysis.wording import (
     percent,
     quantity,
 )
-from wsncosim.backends.rows import DEFAULT_CHANNEL
 from wsncosim.data.ids import NodeId
-from wsncosim.labels import Fate
 from wsncosim.settings import Interferer
+from wsncosim.timing import DEFAULT_CHANNEL
 from wsncosim.topology.channel import PathLoss
 from wsncosim.traces.run import Run
 
@@ -62,7 +62,7 @@ def why(run: Run, node: NodeId, at_s: float | None = None) -> str:
     """
     id_, at_s = run.node_id(node), at_s and run.checked_time(at_s)
     journeys = pd.DataFrame()
-    if "journeys" in run.tables:
+    if run.traced("journeys"):
         journeys = run.table("journeys", filters=[("origin", "==", id_)]).sort_values("time_s")
     lines = [*_values(run, id_, journeys, at_s)] if len(journeys) else []
     if not len(journeys) and "calls" in run.tables:
@@ -148,8 +148,7 @@ def _death(run: Run, node: NodeId) -> str:
 def _misses(run: Run, node: NodeId, least: float = 0.0) -> str:
     """Say what became of a node's frames on their one hop, if more than a share missed."""
     links = run.links[run.links["sender"].isin([node])]
-    fates = links.reindex(columns=[fate.name.lower() for fate in Fate], fill_value=0)
-    missed = fates.set_axis(Fate.words(), axis=1).drop(columns="delivered")
+    missed = fates_by_link(links).drop(columns="delivered")
     if (share := missed.sum().sum() / max(links["frames"].sum(), 1)) <= least:
         return ""
     fate = str(missed.sum().idxmax())

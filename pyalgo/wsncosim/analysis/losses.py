@@ -44,5 +44,10 @@ def link_fates(run: Run) -> "pd.Series[int]":
     >>> int(link_fates(run)["delivered"])
     408
     """
-    totals = run.links.reindex(columns=[fate.name.lower() for fate in Fate], fill_value=0).sum()
-    return totals.set_axis(Fate.words())
+    return fates_by_link(run.links).sum()
+
+
+def fates_by_link(links: pd.DataFrame) -> pd.DataFrame:
+    """Return the counts in rows of ``links``, with a column for each fate."""
+    counts = links.reindex(columns=[fate.name.lower() for fate in Fate], fill_value=0)
+    return counts.set_axis(Fate.words(), axis=1)

@@ -24,7 +24,7 @@ _MOST_WAKE_UPS = 5_000_000
 def awake_between(run: Run, nodes: Sequence[NodeId], start_s: float, end_s: float) -> pd.DataFrame:
     """Return some nodes' intervals other than sleep that reach into a stretch of time."""
     pieces = list(_awake(run, nodes, start_s, end_s))
-    if "wake_ups" in run.tables:
+    if run.traced("wake_ups"):
         pieces.append(idle_wake_ups(run, nodes, start_s, end_s))
     pieces = [piece for piece in pieces if len(piece)]
     return pd.concat(pieces, ignore_index=True) if pieces else pd.DataFrame(columns=_COLUMNS)
@@ -88,7 +88,7 @@ def _awake(
     run: Run, nodes: Sequence[NodeId], start_s: float, end_s: float
 ) -> Iterator[pd.DataFrame]:
     nodes = list(map(run.node_id, nodes))
-    summed = ["summed"] * ("wake_ups" in run.tables)
+    summed = ["summed"] * (run.traced("wake_ups"))
     for batch in batches(run.file("intervals"), _COLUMNS + summed, (start_s, end_s)):
         if summed:
             batch = batch.filter(~pc.field("summed")).select(_COLUMNS)

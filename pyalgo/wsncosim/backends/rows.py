@@ -24,8 +24,6 @@ STREAMS = {
 }
 #: Where a moving node was.
 POSITION = np.dtype([("time", np.int64), ("node", np.int64), ("place", np.float64, 3)])
-#: The channel that is clear of most Wi-Fi.
-DEFAULT_CHANNEL = 26
 COUNTERS = tuple(layouts.TRAFFIC_ROW.names or ())[2:]
 #: A node and a phase, with the counters as one array.
 TRAFFIC = np.dtype(

@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from wsncosim.arrays import Floats
 from wsncosim.data import layout
+from wsncosim.traces.columns import numbers
 
 Cells = Any  # an Arrow array of strings; Arrow has no type annotations
-Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
@@ -53,8 +54,7 @@ def from_text(text: str) -> Cells:
 
 def take(cells: Cells, rows: Integers) -> Cells:
     """Return the cells at the given rows."""
-    buffer = pa.py_buffer(np.ascontiguousarray(rows, dtype=np.int64))
-    return cells.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, buffer]))
+    return cells.take(numbers(rows))
 
 
 def to_numpy(array: Any) -> NDArray[Any]:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from wsncosim.arrays import Floats
 from wsncosim.data import names
-from wsncosim.data.cells import Floats, Integers, distinct
+from wsncosim.data.cells import Integers, distinct
 from wsncosim.data.table import Column, Table
 
 _UNIX_TIME = 1e9

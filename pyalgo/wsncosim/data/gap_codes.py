@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from wsncosim.data.cells import Floats
+from wsncosim.arrays import Floats
 
 #: Nines and eights, the ends of 8, 16 and 32 bits, and the codes of Campbell's loggers, of the
 #: DS18B20 and of the UCI air quality set.

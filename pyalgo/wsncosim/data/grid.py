@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wsncosim.arrays import Floats
 from wsncosim.data import names
-from wsncosim.data.cells import Floats, Integers, Mask, matches
+from wsncosim.data.cells import Integers, Mask, matches
 from wsncosim.data.table import Table
 from wsncosim.data.times import DateOrder
 
@@ -152,7 +153,7 @@ def _usual_period(steps: Floats, span: float) -> float | None:
     whole = np.rint(multiples)
     error = np.abs(multiples - np.maximum(whole, 1))
     if np.minimum(error, 0.5).mean() > 0.1:  # times at random would give 0.25
-        return _rounded(np.median(steps), 0.05)
+        return _rounded(float(np.median(steps)), 0.05)
     # Jitter blurs each step but cancels in their sum, except at the two ends of the span.
     period = steps.sum() / whole.sum()
     blur = min(2 * error.max() * period / span, 0.05)

@@ -7,7 +7,8 @@ nothing are left out.
 
 import numpy as np
 
-from wsncosim.data.cells import Floats, Integers
+from wsncosim.arrays import Floats
+from wsncosim.data.cells import Integers
 
 _LONGEST_BURST_S = 300.0
 #: A trace is made of whole sweeps if it has at least so many, which lack at most so many links.

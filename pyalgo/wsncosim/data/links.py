@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow.compute as pc
 
+from wsncosim.arrays import Floats
 from wsncosim.data import k7, names
-from wsncosim.data.cells import Floats, Integers, matches
+from wsncosim.data.cells import Integers, matches
 from wsncosim.data.ids import NodeId, listing
 from wsncosim.data.table import FilePath, Table, read_table
 from wsncosim.errors import InputError
+from wsncosim.timing import DEFAULT_CHANNEL
 
-# The usual default of TinyOS and Contiki, as it lies clear of the common Wi-Fi channels.
-_DEFAULT_CHANNEL = 26
 _TOSSIM_NOISE_DBM = -98
 # Free space at 2.4 GHz. Beyond, the loss grows with the third power, as it does by default.
 _AT_ONE_METRE_DBM = -40
@@ -210,8 +210,8 @@ def _on_channel(table: Table, channel: int | None, notes: list[str]) -> Table:
     found, counts = np.unique(channels[~np.isnan(channels)], return_counts=True)
     measured = [int(number) for number in found]
     if channel is None:
-        channel = _DEFAULT_CHANNEL if _DEFAULT_CHANNEL in measured else measured[counts.argmax()]
-        reason = "clear of most Wi-Fi" if channel == _DEFAULT_CHANNEL else "with the most rows"
+        channel = DEFAULT_CHANNEL if DEFAULT_CHANNEL in measured else measured[counts.argmax()]
+        reason = "clear of most Wi-Fi" if channel == DEFAULT_CHANNEL else "with the most rows"
         if len(measured) > 1:
             notes.append(f"Of {len(measured)} measured channels, used {channel}, the one {reason}.")
     elif channel not in measured and not np.isnan(channels).any():

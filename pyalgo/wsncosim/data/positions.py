@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from wsncosim.arrays import Floats
 from wsncosim.data import names
-from wsncosim.data.cells import Floats, matches
+from wsncosim.data.cells import matches
 from wsncosim.data.degrees import looks_like_degrees
 from wsncosim.data.ids import NodeId
 from wsncosim.data.placements import read_placements

@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
+from wsncosim.arrays import Floats
 from wsncosim.data import layout, names
-from wsncosim.data.cells import Floats, distinct, matches
+from wsncosim.data.cells import distinct, matches
 from wsncosim.data.clock import clock_titles
 from wsncosim.data.gap_codes import gap_codes
 from wsncosim.data.grid import Logged, on_grid

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wsncosim.arrays import Floats
 from wsncosim.data import names
-from wsncosim.data.cells import NUMERAL, Floats, matches
+from wsncosim.data.cells import NUMERAL, matches
 from wsncosim.data.gap_codes import gap_codes
 from wsncosim.data.ids import NodeId, listing
 from wsncosim.data.table import Column, FilePath, Table, read_table

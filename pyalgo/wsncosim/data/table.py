@@ -18,8 +18,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 
+from wsncosim.arrays import Floats
 from wsncosim.data import cells, layout, names
-from wsncosim.data.cells import CellError, Cells, Floats, Integers, Mask
+from wsncosim.data.cells import CellError, Cells, Integers, Mask
 from wsncosim.data.ids import NodeId, listing, node_id
 from wsncosim.data.rows import SPREADSHEET_ERROR, Rows, parse
 from wsncosim.data.times import DateOrder, to_seconds

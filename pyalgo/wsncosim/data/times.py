@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wsncosim.arrays import Floats
 from wsncosim.data.cells import (
     CellError,
     Cells,
-    Floats,
     distinct,
     matches,
     refuse,

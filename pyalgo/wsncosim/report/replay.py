@@ -48,6 +48,7 @@ class Replay:
             "edges_s": self._edges.tolist(),
             "died_s": _rounded(run.nodes["died_s"], 9),
             "restarts": run.nodes["restarts"].tolist(),
+            "outages": self._outages(),
             "causes": [CAUSE_WORDS[cause] for cause in joules.columns],
             "joules": _rounded(joules),
             "power_mw": self._power(),
@@ -69,7 +70,7 @@ class Replay:
     def _batches(self, name: str, *columns: str) -> Iterator[tuple[pa.Table, Ints]]:
         """Yield a table in pieces, with each row's step; nothing if the run lacks it."""
         for batch in (
-            batches(self._run.file(name), ["time_s", *columns]) if name in self._run.tables else ()
+            batches(self._run.file(name), ["time_s", *columns]) if self._run.traced(name) else ()
         ):
             yield batch, self._step(batch["time_s"].to_numpy())
 
@@ -105,6 +106,16 @@ class Replay:
             "moves": _rounded(last, 5),
         }
 
+    def _outages(self) -> list[list[int]]:
+        """Return step, node and whether it is dead at that step's end, for each change."""
+        run = self._run
+        changes = run.nodes[["died_s", "node"]].dropna().assign(dead=True)
+        changes = run.table("outages") if run.traced("outages") else changes
+        steps = self._step(np.nextafter(changes.iloc[:, 0].to_numpy(float), -np.inf))
+        nodes = self._ids.get_indexer(pd.Index(changes["node"]))
+        last = changes["dead"].astype(int).groupby([steps, nodes]).last()
+        return list(last.reset_index().to_numpy().tolist())
+
     def _frames(self) -> list[list[int]] | None:
         """Return each node's frames on the air, by step."""
         total = np.zeros((self._steps, len(self._ids)), np.int64)
@@ -114,7 +125,7 @@ class Replay:
         return total.tolist() if "frames" in self._run.tables else None
 
     def _power(self) -> list[Any] | None:
-        if "consumption" not in self._run.tables:
+        if not self._run.traced("consumption"):
             return None
         samples = self._run.table("consumption")
         joules = np.diff(np.interp(self._edges, samples["time_s"], samples["energy_j"]))
@@ -153,7 +164,7 @@ class Replay:
             counts = pd.concat(causes).groupby(level=[0, 1, 2]).sum().sort_values(ascending=False)
             most = min(_MOST_LOSSES, max(_MOST_CELLS // 4 // len(self._ids), 1))
             losses = counts.groupby(level=0).head(most).reset_index().to_numpy().tolist()
-        known = "journeys" in self._run.tables
+        known = self._run.traced("journeys")
         return {
             "delivery": _rounded(100 * delivered / np.where(due, due, np.nan), 6),
             "latency_s": _rounded(seconds / np.where(arrivals, arrivals, np.nan)),

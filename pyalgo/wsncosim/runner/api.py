@@ -238,6 +238,8 @@ def _store_totals(writer: TraceWriter, simulation: Simulation) -> None:
     writer.append("neighbors", convert.neighbors(world.network.neighbors))
     writer.append("tree", convert.tree([(at, tree.parents) for at, tree in world.routing.history]))
     writer.append("work", convert.work(*world.work.table()))
+    if simulation.restarts:
+        writer.append("outages", convert.outages(world.routing.outages))
     writer.finish()
 
 

@@ -20,6 +20,8 @@ from wsncosim.studies import grid, inputs, layouts
 from wsncosim.studies.pickling import fingerprint
 
 _NO_EFFECT_ON_NUMBERS = {"name", "description", "seed", "traces"}
+#: Left out, these parameters follow the data or the network, whatever their default is.
+_INFERRED = {"epoch_s", "epochs", "components", "regularization"}
 
 
 @dataclass(frozen=True)
@@ -128,6 +130,10 @@ class Plan:
             given = {k: v for k, v in getattr(scenario, table).items() if k in tables[table]}
             tables[table] = dict(signature(function).check(given, scenario.name, table))
         tables["algorithm"]["name"] = name
+        for key in _INFERRED.intersection(tables["algorithm"]).difference(scenario.algorithm):
+            tables["algorithm"][key] = "left out"
+        if scenario.mote.platform and "profile" not in scenario.radio.model_fields_set:
+            tables["radio"]["profile"] = "the platform's"
         for table, key in FILE_KEYS:
             if (
                 isinstance(value := (tables[table] or {}).get(key), str | Path)

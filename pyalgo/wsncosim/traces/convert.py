@@ -155,6 +155,10 @@ class Converter:
             parent=self.ids(parents[changed]),
         )
 
+    def outages(self, changes: Sequence[tuple[int, int, bool]]) -> pa.Table:
+        times, nodes, dead = np.array(sorted(set(changes)), np.int64).T
+        return _table(time_s=seconds(times), node=self.ids(nodes), dead=numbers(dead > 0))
+
     def calls(self, calls: Ints, missing: Ints) -> pa.Table:
         """``calls`` has start, end, service, phase, offered, delivered and the number missing."""
         start, end, service, phase, offered, delivered, absent = calls.reshape(-1, 7).T

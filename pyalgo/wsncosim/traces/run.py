@@ -29,8 +29,12 @@ _KEPT_BY = {
     "work": "a wsncosim later than 0.1.0",
     "consumption": "a wsncosim later than 0.1.0",
     "positions": '[mobility] and traces.level = "full"',
+    "outages": "a node that starts again",
     "receptions": "traces.receptions = true",
 }
+
+
+_SINCE_VERSION_2 = ("journeys", "wake_ups", "work", "consumption", "positions", "outages")
 
 
 def _table(name: str) -> "cached_property[pd.DataFrame]":
@@ -66,6 +70,7 @@ class Run:
     work = _table("work")
     consumption = _table("consumption")
     positions = _table("positions")
+    outages = _table("outages")
 
     def __init__(self, path: Path, summary: dict[str, Any]) -> None:
         self.path = path
@@ -142,6 +147,12 @@ class Run:
         # While a run's own metrics read it, its files are not yet listed.
         names = self.summary.get("files") or os.listdir(self.path)
         return sorted(name.removesuffix(".parquet") for name in names if name.endswith(".parquet"))
+
+    def traced(self, name: str) -> bool:
+        """Tell whether a trace is stored. An algorithm of 0.1.0 could use a later trace's name."""
+        return name in self.tables and (
+            self.summary["format_version"] > 1 or name not in _SINCE_VERSION_2
+        )
 
     def node_id(self, name: NodeId) -> NodeId:
         """Return the id that a number or a text stands for."""

@@ -105,8 +105,9 @@ def _check_precision(place: str, truth: Truth) -> None:
         low, high = np.quantile(values, [0.1, 0.9])
         if (size := max(-low, high)) > MAX_HALF or 0 < high - low < max(size * 1e-4, 1e-6):
             raise InputError(
-                f"{place}: most values of {name!r} lie between {low:.8g} and {high:.8g}, which does "
-                'not suit half precision. Centre and scale them, as data.scale = "feature" does.'
+                f"{place}: most values of {name!r} lie between {low:.8g} and {high:.8g}, which "
+                "does not suit half precision. Centre and scale them, as "
+                'data.scale = "feature" does.'
             )
 
 

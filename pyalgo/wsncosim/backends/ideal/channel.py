@@ -102,7 +102,7 @@ class Channel:
     ) -> None:
         self._network = network
         self._radio = network.radio
-        self._channel_number = network.radio.channel_number or rows.DEFAULT_CHANNEL
+        self._channel_number = network.radio.channel_number or timing.DEFAULT_CHANNEL
         self._meters = meters.by_node
         self._cuts = cuts
         #: The graph's links that their sender's own power cannot span.

@@ -44,7 +44,8 @@ def settings(module: Any, backend: Backend, devices: bool) -> Any:
         "selfDischargeA": battery.self_discharge_w / profile.voltage_v if battery else 0.0,
         "restartJ": battery.restart_j if battery else 0.0,
         # ns-3's own devices begin on channel 11.
-        "channel": radio.channel_number or (11 if foreign else measured_on or rows.DEFAULT_CHANNEL),
+        "channel": radio.channel_number
+        or (11 if foreign else measured_on or timing.DEFAULT_CHANNEL),
         "probingNs": timing.nanoseconds(radio.probing_s or 0) * (radio.mac != "scheduled"),
         "warmUpNs": timing.nanoseconds(radio.warm_up_s),
         "mobile": network.mobility is not None,

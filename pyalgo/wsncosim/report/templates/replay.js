@@ -106,7 +106,8 @@
     places = data.places.slice();
     for (const [at, node, parent] of data.parents) if (at <= step) parents[node] = parent;
     for (const [at, node, ...place] of data.moves) if (at <= step) places[node] = place;
-    const dead = numbers.map((node) => data.died_s[node] !== null && data.died_s[node] <= edges[step + 1] && !data.restarts[node]);
+    const dead = numbers.map(() => 0);
+    for (const [at, node, state] of data.outages) if (at <= step) dead[node] = state;
     const lost = numbers.map((node) => data.lost?.[step][node] ?? 0);
     const pairs = [...data.links, ...parents.entries()].filter(([a, b]) => b >= 0 && !dead[a] && !dead[b]);
     const ends = (end, axis) => pairs.map((pair) => places[pair[end]][axis]);
