@@ -73,7 +73,9 @@ def measure(name, scenario, overrides):
 def growth(name, scenario, overrides, base):
     try:
         seconds, frames = measure(name, scenario, overrides) / base
-    except wsncosim.InputError:
+    except wsncosim.InputError as error:
+        if "than their period" not in str(error):
+            raise
         return f"{'period not kept':>22}"
     return f"{seconds:>13.1f}x{frames:>7.1f}x"
 
