@@ -71,8 +71,9 @@ class Learner:
         design[:, old + 1 :] = columns
         rows = design[old:, : old + 1]
         gram[: old + 1, : old + 1] = self._gram + rows.T @ rows
-        gram[old + 1 :] = columns.T @ design
-        gram[:, old + 1 :] = gram[old + 1 :].T
+        gram[old + 1 :, : old + 1] = columns.T @ design[:, : old + 1]
+        gram[: old + 1, old + 1 :] = gram[old + 1 :, : old + 1].T
+        gram[old + 1 :, old + 1 :] = columns.T @ columns
         self._design, self._gram = design, gram
         # A mote would work out half of each symmetric block.
         work = flops.kernel(size + old, size - old, features) / 2 + size**3 - old**3
