@@ -188,6 +188,17 @@ def test_a_dead_leaf_at_the_intel_lab_delays_one_call_by_under_ten_periods(local
     assert late[2:].max() < 2
 
 
+@pytest.mark.parametrize("seed", [1, 2, 12])
+def test_a_parent_that_was_given_up_in_one_call_is_still_asked_in_the_next(seed, real_data):
+    async def agent(node):
+        await node.aggregate(bytes(10_900), merge=max)
+        await node.feedback(bytes(10_900))
+
+    scenario = {"network": INTEL, "radio": {"mac": "csma", "loss": 0.3}}
+    run = wsncosim.run(scenario, agent=agent, seed=seed, overrides={"traces.level": "summary"})
+    assert run.metrics["delivery"] >= 0.98
+
+
 def test_a_former_parent_stops_waiting_for_a_child_that_has_left(local, real_data):
     async def agent(node):
         await node.aggregate(1)

@@ -1,7 +1,9 @@
 """The runs in traces/, through the documentation, the commands and the example scripts."""
 
+import json
 import re
 import runpy
+import shutil
 import subprocess
 import sys
 
@@ -13,6 +15,7 @@ import wsncosim
 from support import ROOT
 from wsncosim import analysis
 from wsncosim.cli.app import app
+from wsncosim.report.replay import Replay
 
 RAW, SUMMED, FAILURE = (ROOT / "traces/v1" / n for n in ("collect", "pca-aggregation", "failure"))
 
@@ -115,3 +118,16 @@ def test_paper_figure_script(monkeypatch, capsys, tmp_path):
     rows = script("paper_figure", monkeypatch, capsys, SUMMED, tmp_path / "figure.pdf")
     assert {"train", "monitor"} <= {row[0] for row in rows}
     assert (tmp_path / "figure.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_an_old_algorithms_table_is_not_taken_for_the_trace_that_has_its_name_now(tmp_path):
+    shutil.copytree(RAW, old := tmp_path / "old")
+    summary = json.loads((old / "summary.json").read_text(encoding="utf-8"))
+    for name in ("positions", "consumption", "journeys"):
+        shutil.copy(old / "neighbors.parquet", old / f"{name}.parquet")
+        summary["files"][f"{name}.parquet"] = summary["files"]["neighbors.parquet"]
+    (old / "summary.json").write_text(json.dumps(summary), encoding="utf-8")
+    run = wsncosim.load(old)
+    assert run.table("positions").equals(run.neighbors)
+    assert Replay(run).data() == Replay(wsncosim.load(RAW)).data()
+    assert analysis.why(run, 1) == analysis.why(wsncosim.load(RAW), 1)

@@ -366,8 +366,7 @@ CallLayer::Settle(const Expected& expected)
     m_orphanSince =
         peer >= 0 && !m_outbox.IsSuspect(peer) ? NEVER : std::min(m_orphanSince, NowNs());
     // A suspect parent is asked once more, however long it has been so.
-    const bool tried = peer < 0 || expected.interval > 3 * GetPeriod();
-    return tried && NowNs() - m_orphanSince >= GRACE * m_link.GetHopTime();
+    return (peer < 0 || expected.asked) && NowNs() - m_orphanSince >= GRACE * m_link.GetHopTime();
 }
 
 void
@@ -462,6 +461,7 @@ CallLayer::Ask(Expected& expected)
                       {
                           // A unicast comes unasked, but a broadcast that was lost does not.
                           const int64_t longest = (asked.part == Part::ALL ? 16 : 64) * GetPeriod();
+                          still->asked = true;
                           still->interval = std::min(2 * still->interval, longest);
                           still->askAt = NowNs() + m_outbox.random.GetTime(still->interval,
                                                                            still->interval * 3 / 2);

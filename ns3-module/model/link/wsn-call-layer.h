@@ -81,6 +81,7 @@ class CallLayer : public Object, private LinkLayer::Handler
         int64_t interval;
         /// When to ask; NEVER while a question is under way.
         int64_t askAt;
+        bool asked{false};
     };
 
     struct Question
