@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from wsncosim.arrays import Floats
 from wsncosim.data import layout
-from wsncosim.traces.columns import numbers
 
 Cells = Any  # an Arrow array of strings; Arrow has no type annotations
 Integers = NDArray[np.int64]
@@ -54,7 +53,8 @@ def from_text(text: str) -> Cells:
 
 def take(cells: Cells, rows: Integers) -> Cells:
     """Return the cells at the given rows."""
-    return cells.take(numbers(rows))
+    buffer = pa.py_buffer(np.ascontiguousarray(rows, dtype=np.int64))
+    return cells.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, buffer]))
 
 
 def to_numpy(array: Any) -> NDArray[Any]:
