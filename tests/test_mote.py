@@ -231,7 +231,7 @@ def test_a_node_browns_out_and_starts_again_on_time():
     assert run.outages.dead.tolist() == [True, False, True, False, True]
     assert run.outages.time_s.diff()[1:].tolist() == pytest.approx([charging_s, 10] * 2, abs=0.01)
     assert Replay(run).data()["outages"] == [
-        [s, 0, n % 2] for n, s in enumerate((8, 39, 43, 74, 78), 1)
+        [s, 0, n % 2] for n, s in enumerate((4, 19, 21, 37, 39), 1)
     ]
 
 

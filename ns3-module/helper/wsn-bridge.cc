@@ -87,8 +87,11 @@ struct Bridge::Private
     int64_t quietAt{-1};
     bool running{false};
     bool interrupted{false};
+    bool paused{false};
+    int64_t pauses{0};
     bool awaitingQuiet{false};
     EventId stop;
+    EventId pause;
     EventId interruption;
     StatusRow status{};
     std::vector<EventRow> events;
@@ -633,6 +636,10 @@ Bridge::Run(long until)
     p.running = true;
     Simulator::Run();
     p.running = false;
+    if (std::exchange(p.paused, false))
+    {
+        return 0;
+    }
     if (std::exchange(p.interrupted, false))
     {
         p.interruption.Cancel();
@@ -647,6 +654,17 @@ Bridge::Run(long until)
     p.events.clear();
     p.data.clear();
     return p.report.size();
+}
+
+void
+Bridge::PauseAt(long time)
+{
+    m_private->pause.Cancel();
+    m_private->pause = At(time, [&p = *m_private] {
+        p.paused = true;
+        p.pauses++;
+        Simulator::Stop();
+    });
 }
 
 long
@@ -739,7 +757,7 @@ Bridge::GetCollidedShare() const
 long
 Bridge::CountEvents() const
 {
-    return Simulator::GetEventCount();
+    return Simulator::GetEventCount() - m_private->pauses;
 }
 
 Bridge::View

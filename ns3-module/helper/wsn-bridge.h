@@ -147,6 +147,8 @@ class Bridge
     /// Simulate up to @p until, or until Python is needed. Return the size of the report, which
     /// lies at GetReportAddress and moves only when it is longer than ever before.
     long Run(long until);
+    /// Have Run return 0 at @p time. The next Run goes on as if it had not, in the same order.
+    void PauseAt(long time);
     long GetReportAddress() const;
 
     // The rows of wsn-rows.h since ClearRows, and the totals.

@@ -63,10 +63,10 @@ def shown(page, pattern):
 
 def test_scrubbing_shows_the_tables_figures(browse, failing):
     page = browse(failing)
-    for step in (7, 50, 83):
+    for step in (7, 30, 53):
         page.fill("#time", str(step))
-        within = f"{30 * step} <= time_s < {30 * step + 30}"
-        assert page.inner_text("#clock") == f"{30 * step:,} to {30 * step + 30:,} s"
+        within = f"{50 * step} <= time_s < {50 * step + 50}"
+        assert page.inner_text("#clock") == f"{50 * step:,} to {50 * step + 50:,} s"
         calls, journeys = failing.calls.query(within), failing.journeys.query(within)
         delivery = 100 * calls.delivered.sum() / calls.offered.sum()
         assert shown(page, r"([\d.]+)% delivered") == pytest.approx(delivery, rel=1e-3)
@@ -80,11 +80,11 @@ def test_scrubbing_shows_the_tables_figures(browse, failing):
         awake = failing.intervals.query(f"{within} and state != 'sleep'")
         joules = wsncosim.traces.energy.priced(awake, failing.profile).energy_j.sum()
         joules += (
-            (12 - (step > 49)) * 30 * failing.profile.sleep_ma * failing.profile.voltage_v / 1000
+            (12 - (step > 29)) * 50 * failing.profile.sleep_ma * failing.profile.voltage_v / 1000
         )
-        assert shown(page, r"([\d.]+) mW") == pytest.approx(1000 * joules / 30 / 12, rel=0.05)
-        assert shown(page, r"(\d+) dead") == (step >= 50)
-        assert (page.evaluate(DRAWN, "map")[2]["marker"][3] == "x") == (step >= 50)
+        assert shown(page, r"([\d.]+) mW") == pytest.approx(1000 * joules / 50 / 12, rel=0.01)
+        assert shown(page, r"(\d+) dead") == (step >= 30)
+        assert (page.evaluate(DRAWN, "map")[2]["marker"][3] == "x") == (step >= 30)
 
 
 def test_clicking_a_node_shows_its_joules_and_its_lost_values(browse, failing):
@@ -109,7 +109,7 @@ def test_the_keyboard_alone_in_a_narrow_window(browse, failing):
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     for key in ("Tab", "Tab", "ArrowRight", "ArrowRight"):
         page.keyboard.press(key)
-    assert page.inner_text("#clock") == "60 to 90 s"
+    assert page.inner_text("#clock") == "100 to 150 s"
     page.locator("#node").press("ArrowDown")
     assert "Its parent in this step is" in page.inner_text("#details")
     page.locator("#window").press("ArrowDown")
@@ -143,12 +143,10 @@ def test_nodes_move_and_the_tree_follows(browse):
         "collect", overrides=changes | {"mobility": {"model": "waypoint", "nodes": [4]}}
     )
     page = browse(run)
-    for step in (20, 70):
+    for step in (20, 50):
         page.fill("#time", str(step))
         page.select_option("#node", "4")
-        by = (
-            f"node == 4 and time_s < {(run.duration_s - run.summary['setup_s']) * (step + 1) / 100}"
-        )
+        by = f"node == 4 and time_s < {5 * (step + 1)}"
         drawn = page.evaluate(DRAWN, "map")[2]
         place = run.positions.query(by).iloc[-1]
         assert [drawn["x"][4], drawn["y"][4]] == pytest.approx([place.x_m, place.y_m], rel=1e-4)
@@ -187,6 +185,19 @@ def test_released_runs_replay_what_they_have(browse, name):
 def test_power_adds_up_to_the_runs_joules(failing):
     watts = np.mean(Replay(failing).data()["power_mw"]) / 1000
     assert watts * 12 * 3000 == pytest.approx(failing.metrics["task_energy_j"], rel=1e-3)
+
+
+@pytest.mark.parametrize("backend", ["ns3", "ideal"])
+def test_power_falls_when_nodes_die_though_no_agent_runs(backend):
+    async def agent(node):
+        await node.sleep(1e6)
+
+    ends = {"stop": {"at_s": 250}, "failures": [{"node": n, "at_s": 20} for n in (1, 2, 3)]}
+    run = simulate(agent, line(4), backend, tables=ends, tree="none", sleep="never")
+    listening_mw = run.profile.listen_ma * run.profile.voltage_v
+    shown = Replay(run).data()
+    assert shown["edges_s"] == list(range(0, 255, 5))
+    assert shown["power_mw"] == pytest.approx([listening_mw] * 4 + [listening_mw / 4] * 46, 1e-3)
 
 
 def test_a_window_outside_the_run_is_refused(failing, tmp_path):

@@ -4,7 +4,7 @@ Nodes are numbered from 0, and the sink comes last. Times are nanoseconds since 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Final, NamedTuple
 
@@ -133,6 +133,20 @@ class Backend(ABC):
         self.cells = plan_cells(network, scenario.tsch) if scenario.radio.mac == "tsch" else None
         #: The links that a tree can use: those that the set-up found, or else the graph's.
         self.links = network.neighbors
+        #: The samplers, each with when it is next due, and the first of those times.
+        self._samplers: dict[Callable[[int], int], int] = {}
+        self._sample_at = timing.NEVER
+
+    def add_sampler(self, sampler: Callable[[int], int]) -> None:
+        """Call ``sampler`` with the time, now and whenever it says. That changes no result."""
+        self._samplers[sampler] = self.now
+        self._sample()
+
+    def _sample(self) -> None:
+        for sampler, due in self._samplers.items():
+            if due <= self.now:
+                self._samplers[sampler] = sampler(self.now)
+        self._sample_at = min(self._samplers.values())
 
     def is_scripted(self, node: int, time: int) -> bool:
         """Tell whether a death was one of the scenario's failures, and not an empty battery."""

@@ -1,4 +1,4 @@
-"""What the replay shows, in equal steps of time. Its size does not grow with the run's length."""
+"""What the replay shows, in steps of time. Its size does not grow with the run's length."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -34,8 +34,15 @@ class Replay:
     def __init__(self, run: Run) -> None:
         self._run, self._ids = run, pd.Index(run.nodes["node"])
         self._end_s = run.duration_s - run.summary["setup_s"]
-        self._steps = min(max(_MOST_CELLS // len(self._ids), _FEWEST_STEPS), _STEPS)
-        self._edges = np.linspace(0, self._end_s, self._steps + 1)
+        most = min(max(_MOST_CELLS // len(self._ids), _FEWEST_STEPS), _STEPS)
+        self._edges, self._joules = np.linspace(0, self._end_s, most + 1), None
+        if run.traced("consumption") and len(run.table("consumption")) > 1:
+            # The steps end at samples, so that no joule is shown in another step than its own.
+            samples = run.table("consumption")[["time_s", "energy_j"]].to_numpy()
+            stride = -(-(len(samples) - 1) // most)
+            starts = samples[: -1 - stride // 2 : stride]
+            self._edges, self._joules = np.vstack([starts, samples[-1:]]).T
+        self._steps = len(self._edges) - 1
 
     def data(self, at_s: Sequence[float] = (), nodes: Sequence[NodeId] = ()) -> dict[str, Any]:
         """Return all that ``replay.js`` draws, with the radios of ``nodes`` around ``at_s``."""
@@ -59,8 +66,7 @@ class Replay:
         }
 
     def _step(self, times: ArrayLike) -> Ints:
-        steps = np.asarray(times, float) * (self._steps / self._end_s)
-        return np.asarray(steps.astype(np.int64).clip(0, self._steps - 1))
+        return np.asarray(np.searchsorted(self._edges[1:-1], np.asarray(times, float), "right"))
 
     def _numbers(self, ids: pa.ChunkedArray) -> Ints:
         """The sink, and any other null, is -1."""
@@ -125,11 +131,9 @@ class Replay:
         return total.tolist() if "frames" in self._run.tables else None
 
     def _power(self) -> list[Any] | None:
-        if not self._run.traced("consumption"):
+        if self._joules is None:
             return None
-        samples = self._run.table("consumption")
-        joules = np.diff(np.interp(self._edges, samples["time_s"], samples["energy_j"]))
-        return _rounded(1000 * joules / np.diff(self._edges) / len(self._ids))
+        return _rounded(1000 * np.diff(self._joules) / np.diff(self._edges) / len(self._ids))
 
     def _journeys(self) -> tuple[dict[str, Any], float | None]:
         """Return delivery, latency and lost values, and when the first of those set out."""

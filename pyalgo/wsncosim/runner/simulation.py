@@ -18,7 +18,7 @@ from wsncosim.services.local.transport import LocalTransport
 from wsncosim.services.log import CallLog
 from wsncosim.services.scheduled.transport import ScheduledTransport
 from wsncosim.settings import Scenario
-from wsncosim.timing import NEVER, SECOND
+from wsncosim.timing import SECOND
 from wsncosim.topology.network import Network
 from wsncosim.topology.tree import Tree
 from wsncosim.traces.consumption import Consumption
@@ -114,13 +114,9 @@ def simulate(
         )
         log = CallLog(backend, writer.add_call if writer else discard)
         consumption = Consumption(world.network_energy_j)
-
-        def on_time(now: int) -> int:
-            if tick:
-                tick(now / SECOND, log.calls.total())
-            due = consumption.sample(now) if writer else NEVER
-            return now if tick else due
-
+        if writer:
+            backend.add_sampler(consumption.sample)
+        on_time = (lambda now: tick(now / SECOND, log.calls.total())) if tick else None
         transport: Transport
         if scenario.radio.mac != "scheduled" and isinstance(backend, LocalBackend):
             transport = LocalTransport(world, backend, log)

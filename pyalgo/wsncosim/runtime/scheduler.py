@@ -71,13 +71,13 @@ class Scheduler:
         transport: Transport,
         agent: Agent,
         data: Sequence[Any],
-        tick: Callable[[int], int],
+        tick: Callable[[int], None] | None,
     ) -> None:
         self._world = world
         self._backend = world.backend
         self._transport = transport
-        #: It is given the time, and returns when to call it next at the earliest.
-        self._tick, self._tick_at = tick, 0
+        #: It is given each time at which tasks run.
+        self._tick = tick
         self._agent = agent
         #: For agents that begin anew.
         self._data = copy.deepcopy(list(data)) if world.network.supply.harvest else []
@@ -182,8 +182,8 @@ class Scheduler:
         ready = self._ready
         if self._backend.now != self._instant:
             self._instant, self._steps = self._backend.now, 0
-            if self._instant >= self._tick_at:
-                self._tick_at = self._tick(self._instant)
+            if self._tick:
+                self._tick(self._instant)
         while True:
             self._steps += 1 + len(ready)
             if self._steps > MAX_STEPS_PER_INSTANT:

@@ -298,13 +298,16 @@ class IdealBackend(base.ScheduledBackend):
             if watchful and len(events) > self._examined and self._awaited():
                 break
             due = pending[0][0] if pending and pending[0][0] <= until else None
-            target = until if due is None else due
+            target = min(until if due is None else due, self._sample_at)
             if target >= meters.safe_until and not meters.deaths:
                 end, meter = meters.next_death(self.now)
                 if meter is not None and end <= target and end < self.stop_at:
                     meter.book(end + 1)
             if meters.deaths:
                 self._report_deaths()
+            elif target == self._sample_at < timing.NEVER:
+                self.now = max(self.now, target)
+                self._sample()
             elif due is None:
                 self.now = max(self.now, until)
                 self.halted = self.now >= self.stop_at

@@ -58,8 +58,6 @@ class Ns3Backend(base.ScheduledBackend, base.LocalBackend):
         self._report = memoryview(b"")
         self._origin = 0
         self._setting_up = True
-        #: When the moving nodes' positions are next recorded.
-        self._sample_at = timing.NEVER
         self._pcap = pcap
         module = load_module()
         settings = configure.settings(module, self, setup is not None)
@@ -101,7 +99,7 @@ class Ns3Backend(base.ScheduledBackend, base.LocalBackend):
             configure.set_neighbors(bridge, self.links)
         configure.schedule_changes(bridge, self, self._origin)
         if network.mobility and self.scenario.traces.level == "full":
-            self._sample_at = 0
+            self.add_sampler(self._record_positions)
         events = _deaths_moved(events, -self._origin)
         self.halted = self._stops_at_a_death(events)
         return events + self.advance(0)
@@ -196,11 +194,10 @@ class Ns3Backend(base.ScheduledBackend, base.LocalBackend):
         """Also returns for each chunk of rows, which is when Ctrl-C gets its turn."""
         if self.halted:
             return []
-        if until >= self._sample_at:
-            if self.now == self._sample_at:
-                self._sample()
-            until = min(until, self._sample_at)
-        size = self._simulate(self._origin + (until if until < self.stop_at else self.stop_at))
+        until = self._origin + (until if until < self.stop_at else self.stop_at)
+        while not (size := self._simulate(until)):
+            self.now = self._sample_at
+            self._sample()
         if size > len(self._report):
             address = self._bridge.GetReportAddress()
             self._report = memoryview((ctypes.c_char * size).from_address(address))
@@ -291,14 +288,18 @@ class Ns3Backend(base.ScheduledBackend, base.LocalBackend):
         _simulator.release()
 
     def _sample(self) -> None:
+        super()._sample()
+        self._bridge.PauseAt(self._origin + self._sample_at)
+
+    def _record_positions(self, now: int) -> int:
         assert self.network.mobility
         assert self.scenario.mobility
         nodes = list(self.network.mobility.nodes)
         chunk = np.empty(len(nodes), rows.POSITION)
         places = _read(self._bridge.GetPositions(0, len(self.network)), _REAL).reshape(-1, 3)
-        chunk["time"], chunk["node"], chunk["place"] = self.now, nodes, places[nodes]
+        chunk["time"], chunk["node"], chunk["place"] = now, nodes, places[nodes]
         self.record("positions", chunk)
-        self._sample_at += timing.nanoseconds(self.scenario.mobility.sample_s)
+        return now + timing.nanoseconds(self.scenario.mobility.sample_s)
 
     def _stops_at_a_death(self, events: list[Event]) -> bool:
         return self.scenario.stop.first_death and any(

@@ -88,7 +88,7 @@
     chart.scatter(...points, { color: BLUE, size: 2.5 });
     cursors.push(new Bokeh.Span({ dimension: "height", location: 0, line_dash: "dashed" }));
     chart.add_layout(cursors[row]);
-    chart.on_event(Tap, ({ x }) => seek(Math.floor((x * seconds * steps) / edges[steps])));
+    chart.on_event(Tap, ({ x }) => seek(edges.findLastIndex((edge) => edge <= x * seconds)));
     return chart;
   });
 
