@@ -159,6 +159,56 @@ def test_values_arrive_at_the_intel_lab_under_loss(local, mac, real_data, loss, 
     assert shares.min() >= least
 
 
+#: At 10% and at 30% loss: the frames that a model without collisions hands to the MAC, as a
+#: multiple of the schedule's lossless packets. Broadcasts collide, and have the latter for both.
+COLLISION_FREE = {
+    "csma": {"exchange": (8.9, 8.9), "turns": (19, 19), "scatter": (1.7, 1.9)},
+    "contikimac": {"exchange": (8.3, 8.3), "turns": (19, 19), "scatter": (1.7, 2.0)},
+    "tsch": {"exchange": (7.2, 7.2), "turns": (19, 19), "scatter": (1.7, 1.8)},
+}
+ON_ANY_MAC = {"aggregate": (1.4, 1.5), "collect": (1.0, 1.1)}
+MISSED = {("csma", "aggregate", 0.3): 1.67, ("contikimac", "scatter", 0.1): 1.53}
+
+
+def handed_to_the_mac(frames):
+    """Count up to four attempts in a row as one frame."""
+    frames = frames.query("phase == 'main' and kind not in ('ack', 'strobe')")
+    sent, keys = frames[frames.on_air], ["sender", "addressee", "kind", "message", "fragment"]
+    alike = sent.groupby(keys, dropna=False, observed=True)
+    begins = (alike.attempt.diff() != 1).to_numpy()[np.argsort(alike.ngroup(), kind="stable")]
+    return np.ceil(np.bincount(begins.cumsum()) / 4).sum() + (~frames.on_air).sum()
+
+
+@pytest.mark.parametrize("loss", [0.1, 0.3])
+@pytest.mark.parametrize("service", ["exchange", "turns", "aggregate", "collect", "scatter"])
+def test_collisions_cost_at_most_half_as_many_frames_again(
+    local, mac, real_data, service, loss, request
+):
+    if ratio := MISSED.get((mac, service, loss)):
+        request.applymarker(pytest.mark.xfail(strict=True, reason=f"{ratio} times the frames"))
+    gap_s = {"csma": 100, "contikimac": 200, "tsch": 1000}[mac] * (5 if service == "turns" else 1)
+
+    async def agent(node):
+        for call in range(5):
+            await node.sleep_until(gap_s * call)
+            if service == "aggregate":
+                await node.aggregate(bytes(95), merge=max)
+                await node.feedback(bytes(95))
+            elif service == "scatter":
+                await node.scatter(dict.fromkeys(range(1, 55), b""))
+            elif service == "turns":
+                await node.turns(lambda _: bytes(95))
+            else:
+                await getattr(node, service)(bytes(95 * (service == "exchange")))
+
+    least = simulate(agent, INTEL, "ideal", tree="etx").messages.packets.sum()
+    tsch = {"start_joined": True, "broadcast_cells": service in ("exchange", "turns")}
+    usual = (ON_ANY_MAC | COLLISION_FREE[mac])[service][loss == 0.3]
+    run = local(agent, INTEL, loss=loss, tables={"tsch": tsch})
+    assert "queue full" not in set(run.frames.fate)
+    assert handed_to_the_mac(run.frames) <= 1.5 * usual * least
+
+
 async def monitor(node, late=None):
     for epoch in range(4):
         await node.sleep_until(1000 * epoch + 60 * (node.id == late))

@@ -32,6 +32,28 @@ IsOnTree(uint8_t tag)
 
 } // namespace
 
+/// In periods. Those of an always-on radio are short, and its frames collide more readily.
+struct CallLayer::Timers
+{
+    /// The longest delay of a broadcast's first frame, and the longest gaps between its frames
+    /// and between those of its repairs.
+    double spread, gap, repairGap;
+    /// How long a broadcast, one in a turn, a child's message and any other are awaited before
+    /// they are asked for.
+    double broadcast, turn, up, other;
+    /// The same after a message's last fragment, and after another.
+    double afterLast, afterFragment;
+    /// By how much the time between two questions grows.
+    int64_t growth;
+
+    static const Timers& Of(const Mac& mac)
+    {
+        static const Timers alwaysOn{3, 12, 8, 4, 2, 4, 16, 2, 36, 4};
+        static const Timers dutyCycled{1.5, 5, 0, 2, 2, 1.5, 1.5, 1, 12, 2};
+        return mac.IsDutyCycled() ? dutyCycled : alwaysOn;
+    }
+};
+
 TypeId
 CallLayer::GetTypeId()
 {
@@ -56,6 +78,7 @@ CallLayer::GetTypeId()
 
 CallLayer::CallLayer(LinkLayer* link)
     : m_link(*link),
+      m_timers(Timers::Of(link->GetMac())),
       m_outbox(*link)
 {
     link->calls = this;
@@ -162,22 +185,21 @@ CallLayer::Post(Part part,
     {
         // Nodes that wake together, or hear the same frame, would send together, and many are
         // hidden from each other. That matters most for a message that has only one chance.
-        const int64_t period = GetPeriod();
         const bool atSink = m_link.GetNode() == m_link.GetEnvironment().sensors;
         const bool contends = m_link.GetMac().Contends(to);
         const bool spreads = contends && !atSink && (NowNs() == m_enteredAt || !repaired);
-        const int64_t spread = spreads * (to == BROADCAST ? 3 * period / 2 : period);
+        const int64_t spread = spreads * GetPeriod(to == BROADCAST ? m_timers.spread : 1);
+        const bool gaps = to == BROADCAST && contends && !m_link.GetMac().HasBroadcastBursts();
         m_unsent += message->GetFragments();
-        m_outbox.Push(
-            message,
-            std::vector(message->GetFragments(), true),
-            m_outbox.random.GetTime(0, spread),
-            to == BROADCAST && contends && !m_link.GetMac().HasBroadcastBursts() ? 5 * period : 0,
-            [this, message, call = m_call](bool through) {
-                m_unsent -= message->GetFragments();
-                through ? void() : m_link.ReportLoss(*message, call);
-                Review();
-            });
+        m_outbox.Push(message,
+                      std::vector(message->GetFragments(), true),
+                      m_outbox.random.GetTime(0, spread),
+                      gaps * GetPeriod(m_timers.gap),
+                      [this, message, call = m_call](bool through) {
+                          m_unsent -= message->GetFragments();
+                          through ? void() : m_link.ReportLoss(*message, call);
+                          Review();
+                      });
     }
     AnswerAll();
 }
@@ -230,8 +252,12 @@ CallLayer::Expect(Part part, uint8_t chunk, int32_t from)
 int64_t
 CallLayer::GetPatience(Part part) const
 {
-    // A unicast comes unasked. Where hops are quick, it is mostly late because of relays.
-    return (part == Part::ALL ? 4 : m_link.GetMac().IsDutyCycled() ? 3 : 8) * GetPeriod() / 2;
+    if (part == Part::ALL)
+    {
+        return GetPeriod(Service(m_tag >> 5) == Service::TURNS ? m_timers.turn
+                                                               : m_timers.broadcast);
+    }
+    return GetPeriod(part == Part::UP ? m_timers.up : m_timers.other);
 }
 
 void
@@ -304,7 +330,8 @@ CallLayer::Take(const Key& key, const LinkHeader& header, ByteView body)
             if (wanted.part == key.part && (wanted.peer == key.peer || wanted.peer == PARENT) &&
                 expected.askAt != NEVER)
             {
-                const int64_t patience = (header.last ? 1 : 12) * GetPeriod();
+                const int64_t patience =
+                    GetPeriod(header.last ? m_timers.afterLast : m_timers.afterFragment);
                 expected.askAt = NowNs() + m_outbox.random.GetTime(patience, 2 * patience);
             }
         }
@@ -460,9 +487,9 @@ CallLayer::Ask(Expected& expected)
                           still != m_expected.end())
                       {
                           // A unicast comes unasked, but a broadcast that was lost does not.
-                          const int64_t longest = (asked.part == Part::ALL ? 16 : 64) * GetPeriod();
+                          const int64_t longest = GetPeriod(asked.part == Part::ALL ? 16 : 64);
                           still->asked = true;
-                          still->interval = std::min(2 * still->interval, longest);
+                          still->interval = std::min(m_timers.growth * still->interval, longest);
                           still->askAt = NowNs() + m_outbox.random.GetTime(still->interval,
                                                                            still->interval * 3 / 2);
                           Review();
@@ -547,9 +574,7 @@ CallLayer::Answer(const Key& key, const Question& question)
     if (std::ranges::count(wanted, true) > 0)
     {
         // All neighbours' repairs of a long broadcast would together choke the channel.
-        const int64_t gap = posted->first.peer == BROADCAST && !m_link.GetMac().IsDutyCycled()
-                                ? 12 * GetPeriod()
-                                : 0;
+        const int64_t gap = posted->first.peer == BROADCAST ? GetPeriod(m_timers.repairGap) : 0;
         m_outbox.Push(message, std::move(wanted), 0, gap, [](bool) {});
     }
     return true;

@@ -51,6 +51,8 @@ class CallLayer : public Object, private LinkLayer::Handler
     bool IsSending() const { return m_outbox.HoldsData(); }
 
   private:
+    struct Timers;
+
     struct Key
     {
         int64_t call;
@@ -96,8 +98,11 @@ class CallLayer : public Object, private LinkLayer::Handler
     void Abandon() override;
     void DoDispose() override;
 
-    /// Every wait scales with this.
-    int64_t GetPeriod() const { return m_link.GetMac().GetRoundTime(m_link.neighbors.size()); }
+    /// Every wait is so many @p periods, which grow with the neighbours.
+    int64_t GetPeriod(double periods = 1) const
+    {
+        return periods * m_link.GetMac().GetRoundTime(m_link.neighbors.size());
+    }
 
     int32_t GetUpward() const { return m_link.routes ? m_link.routes->GetUpward() : -1; }
 
@@ -123,6 +128,7 @@ class CallLayer : public Object, private LinkLayer::Handler
     void AnswerAll();
 
     LinkLayer& m_link;
+    const Timers& m_timers;
     Outbox m_outbox;
     int64_t m_call{-1};
     uint8_t m_tag{0};

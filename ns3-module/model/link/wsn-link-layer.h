@@ -148,7 +148,8 @@ class LinkLayer : public Object, private Mac::User
     int64_t GetBackoff(uint32_t blame, Outcome outcome) const
     {
         const uint32_t failures = blame / std::max(outcome.GetBlame(), 4U);
-        return GetHopTime() << (outcome.crowded ? std::min(2 + blame / 2, 7U)
+        const uint32_t doublings = blame / (m_mac->IsDutyCycled() ? 2 : 4);
+        return GetHopTime() << (outcome.crowded ? std::min(2 + doublings, 7U)
                                                 : std::min(1 + failures, 5U));
     }
 

@@ -10,7 +10,7 @@ namespace ns3::wsn
 /// Hidden terminals make a live peer miss several unicasts in a row, with all their attempts.
 constexpr uint32_t MAX_STRIKES = 4 * 8;
 /// In hop times.
-constexpr int64_t MAX_PACE = 128;
+constexpr int64_t MAX_PACE = 256;
 
 Outbox::Outbox(LinkLayer& link)
     : random(link.GetEnvironment().settings.seed, Random::PACING, link.GetNode()),
@@ -105,7 +105,7 @@ Outbox::OnOutcome(std::list<Item>::iterator item, Outcome outcome)
     if (outcome.crowded && (!outcome.IsThrough() || outcome.attempts > 2) &&
         !m_link.GetMac().IsDutyCycled())
     {
-        m_pace = std::min(m_pace * 3 / 2 + m_link.GetHopTime(), MAX_PACE * m_link.GetHopTime());
+        m_pace = std::min(m_pace * 5 / 4 + m_link.GetHopTime(), MAX_PACE * m_link.GetHopTime());
     }
     else if (outcome.IsThrough() && outcome.attempts == 1)
     {

@@ -88,7 +88,7 @@ def _awake(
     run: Run, nodes: Sequence[NodeId], start_s: float, end_s: float
 ) -> Iterator[pd.DataFrame]:
     nodes = list(map(run.node_id, nodes))
-    summed = ["summed"] * (run.traced("wake_ups"))
+    summed = ["summed"] * run.traced("wake_ups")
     for batch in batches(run.file("intervals"), _COLUMNS + summed, (start_s, end_s)):
         if summed:
             batch = batch.filter(~pc.field("summed")).select(_COLUMNS)

@@ -225,15 +225,13 @@ def _say(lines: Iterable[str]) -> None:
 
 def _show(table: "pd.DataFrame") -> None:
     from wsncosim.analysis.wording import number
+    from wsncosim.cli.display import aligned
 
     names = table.index.to_frame().astype(str).to_numpy().tolist()
     cells = table.astype(object).map(number).to_numpy().tolist()
     rows = [[*map(str, [*table.index.names, *table.columns])]]
     rows += [own + others for own, others in zip(names, cells, strict=True)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    sides = "<" * table.index.nlevels + ">" * len(table.columns)
-    layout = "  ".join(f"{{:{side}{width}}}" for side, width in zip(sides, widths, strict=True))
-    _say(["", *(layout.format(*row) for row in rows)])
+    _say(["", *aligned(rows, table.index.nlevels)])
 
 
 def _keep(table: "pd.DataFrame", path: Path | None, force: bool) -> None:

@@ -107,9 +107,12 @@ def _figure(value: Any) -> str:
     return f"{value!s:.60}"
 
 
-def _print_rows(*rows: Sequence[str]) -> None:
+def aligned(rows: Sequence[Sequence[str]], names: int = 1) -> list[str]:
+    """Return the lines of a table: ``names`` columns flush left, and the others flush right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, *cells in rows:
-        padded = [cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=True)]
-        print("   ".join([name.ljust(widths[0]), *padded]))
-    print()
+    specs = [f"{'<' if n < names else '>'}{width}" for n, width in enumerate(widths)]
+    return ["   ".join(map(format, row, specs)) for row in rows]
+
+
+def _print_rows(*rows: Sequence[str]) -> None:
+    print(*aligned(rows), "", sep="\n")

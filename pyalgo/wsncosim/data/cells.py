@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from wsncosim import columns
 from wsncosim.arrays import Floats
 from wsncosim.data import layout
 
@@ -42,23 +43,18 @@ def refuse(bad: Mask, cause: str) -> None:
         raise CellError(int(bad.argmax()), cause)
 
 
-# Arrow's usual ways in and out (pa.array, to_numpy) import pandas, which takes far longer than
-# reading a small file. These three go through buffers instead.
 def from_text(text: str) -> Cells:
     """Return an array that holds one string."""
-    data = text.encode()
-    ends = np.array([0, len(data)], dtype=np.int64)
-    return pa.Array.from_buffers(pa.large_string(), 1, [None, *map(pa.py_buffer, (ends, data))])
+    return columns.texts([text], large=True)
 
 
 def take(cells: Cells, rows: Integers) -> Cells:
     """Return the cells at the given rows."""
-    buffer = pa.py_buffer(np.ascontiguousarray(rows, dtype=np.int64))
-    return cells.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, buffer]))
+    return cells.take(columns.numbers(rows.astype(np.int64, copy=False)))
 
 
 def to_numpy(array: Any) -> NDArray[Any]:
-    """Return a read-only view of an Arrow array of numbers without nulls."""
+    """Return a view of Arrow's numbers without nulls. Its own ``to_numpy`` imports pandas."""
     return np.from_dlpack(array)
 
 

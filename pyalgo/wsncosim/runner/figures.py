@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from wsncosim.arrays import Floats
+from wsncosim.columns import NodeColumn, numbers, seconds, texts, words
 from wsncosim.labels import NETWORK_PHASES, Activity, Purpose, State, unpack_label
 from wsncosim.motes import CONSUMERS
 from wsncosim.runner.packets import Comparison, counts
@@ -15,7 +16,6 @@ from wsncosim.runner.remarks import unreachable
 from wsncosim.runner.simulation import Simulation
 from wsncosim.runner.survival import Survival
 from wsncosim.timing import SECOND
-from wsncosim.traces.columns import NodeColumn, numbers, seconds, texts, words
 from wsncosim.traces.energy import is_own_traffic
 from wsncosim.traces.lifetime import seconds_to_empty, steady_shares
 

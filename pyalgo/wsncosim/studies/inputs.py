@@ -53,49 +53,36 @@ def _digest(path: str, *_state: int) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-class _Watcher:
-    """Python's audit hook. Hooks cannot be removed, so only workers have it."""
+@cache
+def _opened() -> dict[str, str | None]:
+    """Return the files opened from now on, with the digests of inputs that were first read.
 
-    def __init__(self) -> None:
-        self.active = False
-        self.read: dict[str, str] = {}
-        self.written: set[str] = set()
-        sys.addaudithook(self._on_event)
+    An audit hook fills it. Hooks cannot be removed, so only workers call this.
+    """
+    opened: dict[str, str | None] = {}
 
-    def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event != "open" or not self.active or isinstance(arguments[0], int):
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        if event != "open" or isinstance(arguments[0], int):
             return
         path = str(Path(os.fsdecode(arguments[0])).absolute())
-        if "__pycache__" in path:
-            with suppress(ValueError):
-                path = importlib.util.source_from_cache(path)
-        if path in self.read or not _is_input(Path(path)):
-            return
-        if arguments[2] & (os.O_WRONLY | os.O_RDWR):
-            self.written.add(path)
-            return
-        self.active = False
-        try:
-            if content := digest(path):
-                self.read[path] = content
-        finally:
-            self.active = True
+        with suppress(ValueError):
+            path = importlib.util.source_from_cache(path)
+        if path not in opened:
+            opened[path] = None  # The digest opens it again.
+            if not arguments[2] & (os.O_WRONLY | os.O_RDWR) and _is_input(Path(path)):
+                opened[path] = digest(path)
 
-
-_watcher = cache(_Watcher)
+    sys.addaudithook(note)
+    return opened
 
 
 @contextmanager
 def files_read() -> Iterator[dict[str, str]]:
-    """Yield a dict that afterwards has the digest of each user's file that was only read."""
-    watcher = _watcher()
+    """Yield a dict that afterwards has the digest of each user's file that was read."""
     found: dict[str, str] = {}
-    watcher.read, watcher.written, watcher.active = {}, set(), True
-    try:
-        yield found
-    finally:
-        watcher.active = False
-        found.update({k: v for k, v in watcher.read.items() if k not in watcher.written})
+    _opened().clear()
+    yield found
+    found.update({path: content for path, content in _opened().items() if content})
 
 
 def _is_input(path: Path) -> bool:

@@ -5,12 +5,14 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
+from wsncosim.columns import numbers, seconds
 from wsncosim.timing import MILLISECOND
-from wsncosim.traces.columns import numbers, seconds
 
 _MOST_STEPS = 100
 #: 10, 20, 50, 100 ms and so on.
-_STEPS = [digit * 10**power * MILLISECOND for power in range(1, 12) for digit in (1, 2, 5)]
+_STEPS: list[int] = [
+    digit * 10**power * MILLISECOND for power in range(1, 12) for digit in (1, 2, 5)
+]
 
 
 class Consumption:

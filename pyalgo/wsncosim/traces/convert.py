@@ -7,11 +7,11 @@ import pyarrow as pa
 
 from wsncosim.arrays import Array, Ints
 from wsncosim.backends import rows
+from wsncosim.columns import NodeColumn, numbers, seconds, words
 from wsncosim.data.ids import NodeId
 from wsncosim.labels import Activity, Fate, Kind, Purpose, Service, State, unpack_label
 from wsncosim.layouts import SUMMED_SHIFT
 from wsncosim.runtime.work import COUNTS
-from wsncosim.traces.columns import NodeColumn, numbers, seconds, words
 
 HOPS = ("unicast", "broadcast", "to sink", "from sink")
 

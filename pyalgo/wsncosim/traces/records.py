@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from wsncosim.columns import numbers, seconds, words
 from wsncosim.errors import ProtocolError
-from wsncosim.traces.columns import numbers, seconds, words
 from wsncosim.traces.convert import Converter
 from wsncosim.validation import unstorable
 

@@ -1,6 +1,5 @@
 """``pca``: find a basis in one of the paper's three ways, or ours, and run an application on it."""
 
-from types import ModuleType
 from typing import Any, cast
 
 from wsncosim.algorithms.collect import on_change
@@ -45,20 +44,18 @@ async def agent(node: Node, params: Params) -> dict[str, Any]:
     return {"stored": learned.stored}
 
 
-def _counted_by(study: Study) -> ModuleType:
-    return on_change if study.params.on_change else load_model
-
-
 def load(study: Study, loads: Loads) -> dict[str, Ints]:
-    return dict(_counted_by(study).load(study, loads))
+    return (on_change.load if study.params.on_change else load_model.load)(study, loads)
 
 
 def expected_calls(study: Study) -> int:
-    return int(_counted_by(study).expected_calls(study))
+    return (on_change.expected_calls if study.params.on_change else load_model.expected_calls)(
+        study
+    )
 
 
 def values_due(study: Study) -> int:
-    return int(_counted_by(study).values_due(study))
+    return (on_change.values_due if study.params.on_change else load_model.values_due)(study)
 
 
 def metrics(study: Study) -> dict[str, Any]:

@@ -155,13 +155,14 @@ def _error_claims(ctx: Context, ideal: pd.DataFrame, ns3: pd.DataFrame) -> None:
         test: Callable[[float, float], bool],
         improved: tuple[int, ...] = (0,),
         metric: str = "error_rate",
+        paper: str | None = PLOT,
     ) -> None:
         """Judge two cells. The improved variant takes the places that ``improved`` lists."""
         ours = [(*c[:2], IMPROVED) if n in improved else c for n, c in enumerate(cells)]
         number = {"error_rate": "{:.1%}", "joules": "{:.2f} J", "scalars": "{:,.0f}"}[metric]
         ctx.claim(
             text,
-            paper=None if text.startswith("Ours") else PLOT,
+            paper=paper,
             ideal=[mean(ideal, cell, metric) for cell in cells],
             ns3=[mean(ns3, cell, metric) for cell in cells],
             improved=[mean(ideal, cell, metric) for cell in ours] if improved else None,
@@ -196,8 +197,9 @@ def _error_claims(ctx: Context, ideal: pd.DataFrame, ns3: pd.DataFrame) -> None:
         pair,
         lower,
         metric="joules",
+        paper=None,
     )
-    compare("Ours: errs at most 5 points more than that", pair, close)
+    compare("Ours: errs at most 5 points more than that", pair, close, paper=None)
 
 
 def _start(ctx: Context) -> None:

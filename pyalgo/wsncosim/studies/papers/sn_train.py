@@ -184,7 +184,9 @@ def energy(ctx: Context) -> pd.DataFrame:
     )
     with ctx.figure("energy", "Joules of the methods' own traffic, by sweeps.") as [ax]:
         bars = table["awake_energy_j"].unstack("method", sort=False)
-        bars.plot.bar(ax=ax, rot=0, color=list(COLORS), ylabel="awake energy (J)", xlabel="")
+        bars.plot.bar(
+            ax=ax, rot=0, logy=True, color=list(COLORS), ylabel="awake energy (J)", xlabel=""
+        )
     for field in fields:
         own: Any = table[["awake_energy_j", "mse"]].loc[field]
         for sweeps in (3, 10):

@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 
 from wsncosim.arrays import Array, Ints
-from wsncosim.data.ids import NodeId
 from wsncosim.timing import SECOND
 
 
@@ -25,10 +24,11 @@ def seconds(nanoseconds: Ints, valid: Array | None = None) -> pa.Array:
     return numbers(nanoseconds / SECOND, valid)
 
 
-def texts(values: Sequence[str]) -> pa.Array:
+def texts(values: Sequence[str], large: bool = False) -> pa.Array:
+    """Return a column of text. A ``large`` one may hold more than 2 GB."""
     encoded = [value.encode() for value in values]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    return pa.StringArray.from_buffers(
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64 if large else np.int32)
+    return (pa.LargeStringArray if large else pa.StringArray).from_buffers(
         len(values), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))
     )
 
@@ -42,7 +42,7 @@ def words(codes: Ints, vocabulary: Sequence[str], valid: Array | None = None) ->
 class NodeColumn:
     """Turns node numbers into ids: whole numbers or, if any id is text, text."""
 
-    def __init__(self, ids: Sequence[NodeId]) -> None:
+    def __init__(self, ids: Sequence[int | str]) -> None:
         self._count = len(ids)
         self._numeric = all(isinstance(id_, int) and abs(id_) < 2**63 for id_ in ids)
         self._ids = np.array(ids, np.int64) if self._numeric else texts([str(id_) for id_ in ids])
