@@ -88,6 +88,20 @@ def test_an_idle_week_costs_no_more_than_an_idle_hour(mac):
     assert len(week.intervals) < 100
 
 
+def test_a_link_beyond_the_planned_range_works_though_slots_are_reused():
+    async def agent(node):
+        await node.exchange(b"1")
+        await node.feedback(b"1")
+
+    network = {"layout": "line", "nodes": 14, "spacing_m": 8.18, "graph": "discovered"}
+    tsch = {"schedule": "dedicated", "reuse_slots": True, "broadcast_cells": True}
+    tables = {"tsch": tsch | {"start_joined": True}, "stop": {"at_s": 2000}}
+    run = simulate(agent, network, tables=tables, mac="tsch", tree="etx", profile="at86rf233")
+    assert (run.neighbors.node - run.neighbors.neighbor).max() > 1
+    assert set(run.nodes.status) == {"finished"}
+    assert run.metrics["delivery"] == 1
+
+
 @each_mac
 def test_the_timeline_has_each_wake_up(mac):
     booked, simulated = (

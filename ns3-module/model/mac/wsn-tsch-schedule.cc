@@ -2,6 +2,9 @@
 
 #include "wsn-tsch-schedule.h"
 
+#include "ns3/wsn-random.h"
+
+#include <ranges>
 #include <sstream>
 
 namespace ns3::wsn
@@ -176,9 +179,17 @@ const TschSchedule::Cell&
 TschSchedule::GetRxCell(int64_t asn) const
 {
     const bool common = m_tsch.downlink && asn % m_listening.back().length == 0;
-    return *std::ranges::find_if(m_listening, [&](const Cell& cell) {
-        return asn % cell.length == cell.slot && !(common && cell.slotframe == OWNED);
-    });
+    auto due = m_listening | std::views::filter([&](const Cell& cell) {
+                   return asn % cell.length == cell.slot && !(common && cell.slotframe == OWNED);
+               });
+    if (due.front().slotframe != OWNED)
+    {
+        return due.front();
+    }
+    // Over a link that the plan did not foresee, two neighbours may own one slot. The node picks
+    // one at random, since a fixed order could keep step with the doze or the hopping.
+    const auto owners = std::ranges::count(due, OWNED, &Cell::slotframe);
+    return *std::next(due.begin(), Mix(asn) % owners);
 }
 
 std::vector<Cycle::Slotframe>
