@@ -470,3 +470,16 @@ def test_agents_that_send_nothing_have_no_awake_energy(mac):
     run = simulate(agent, line(3), mac=mac, tree="etx")
     assert len(run.frames.query("time_s > 0")) > 0
     assert run.metrics["awake_energy_j"] == 0
+
+
+@each_mac
+def test_a_run_does_not_depend_on_when_its_traces_are_written(mac, monkeypatch):
+    async def agent(node):
+        node.broadcast(bytes(500))
+
+    usual = on(mac, agent, line(3))
+    monkeypatch.setattr("wsncosim.backends.rows.CHUNK_ROWS", 1)
+    piecemeal = on(mac, agent, line(3))
+    assert piecemeal.duration_s == usual.duration_s
+    assert piecemeal.nodes.equals(usual.nodes)
+    assert piecemeal.summary["events"] == usual.summary["events"]

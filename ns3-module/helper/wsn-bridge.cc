@@ -64,6 +64,7 @@ struct Bridge::Private
     void OnUpkeepDone(bool rerouted);
     /// Return to Python once all that is due in this instant has happened.
     void Interrupt();
+    EventId Pause(int64_t time, long reason);
 
     template <typename Row>
     View ShowCopy(const std::vector<Row>& rows)
@@ -87,7 +88,8 @@ struct Bridge::Private
     int64_t quietAt{-1};
     bool running{false};
     bool interrupted{false};
-    bool paused{false};
+    /// What Run returns for a pause.
+    std::optional<long> paused;
     int64_t pauses{0};
     bool awaitingQuiet{false};
     EventId stop;
@@ -182,6 +184,16 @@ Bridge::Private::Interrupt()
     }
 }
 
+EventId
+Bridge::Private::Pause(int64_t time, long reason)
+{
+    return At(time, [this, reason] {
+        paused = reason;
+        pauses++;
+        Simulator::Stop();
+    });
+}
+
 // Building
 
 Bridge::Bridge(const Settings& settings)
@@ -269,10 +281,7 @@ Bridge::Build()
         p.status.anyDeath = true;
         p.Interrupt();
     };
-    network.GetRecorder().SetChunkCallback([&p] {
-        p.status.chunkFull = true;
-        p.Interrupt();
-    });
+    network.GetRecorder().SetChunkCallback([&p] { p.Pause(0, CHUNK_FULL); });
 }
 
 void
@@ -636,9 +645,9 @@ Bridge::Run(long until)
     p.running = true;
     Simulator::Run();
     p.running = false;
-    if (std::exchange(p.paused, false))
+    if (p.paused)
     {
-        return 0;
+        return *std::exchange(p.paused, {});
     }
     if (std::exchange(p.interrupted, false))
     {
@@ -660,11 +669,7 @@ void
 Bridge::PauseAt(long time)
 {
     m_private->pause.Cancel();
-    m_private->pause = At(time, [&p = *m_private] {
-        p.paused = true;
-        p.pauses++;
-        Simulator::Stop();
-    });
+    m_private->pause = m_private->Pause(time, PAUSED);
 }
 
 long

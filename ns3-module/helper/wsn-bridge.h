@@ -146,8 +146,11 @@ class Bridge
 
     /// Simulate up to @p until, or until Python is needed. Return the size of the report, which
     /// lies at GetReportAddress and moves only when it is longer than ever before.
+    /// Or pause, and return PAUSED or CHUNK_FULL: the next Run then goes on as if it had not.
     long Run(long until);
-    /// Have Run return 0 at @p time. The next Run goes on as if it had not, in the same order.
+    static constexpr long PAUSED = 0;
+    static constexpr long CHUNK_FULL = -1;
+    /// Have Run return PAUSED at @p time.
     void PauseAt(long time);
     long GetReportAddress() const;
 

@@ -38,7 +38,6 @@ struct StatusRow
 {
     int64_t now;
     int32_t events;
-    uint8_t chunkFull;
     uint8_t anyDeath;
 };
 

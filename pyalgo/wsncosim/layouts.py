@@ -316,7 +316,6 @@ STATUS_ROW = np.dtype(
     [
         ("now", "i8"),
         ("events", "i4"),
-        ("chunk_full", "u1"),
         ("any_death", "u1"),
     ],
     align=True,

@@ -191,17 +191,20 @@ class Ns3Backend(base.ScheduledBackend, base.LocalBackend):
         return bool(self._bridge.IsBusy())
 
     def advance(self, until: int) -> list[Event]:
-        """Also returns for each chunk of rows, which is when Ctrl-C gets its turn."""
+        """The module pauses for each chunk of rows, which is when Ctrl-C gets its turn."""
         if self.halted:
             return []
         until = self._origin + (until if until < self.stop_at else self.stop_at)
-        while not (size := self._simulate(until)):
-            self.now = self._sample_at
-            self._sample()
+        while (size := self._simulate(until)) <= 0:
+            if size == self._bridge.PAUSED:
+                self.now = self._sample_at
+                self._sample()
+            elif not self._setting_up:
+                self._hand_over()
         if size > len(self._report):
             address = self._bridge.GetReportAddress()
             self._report = memoryview((ctypes.c_char * size).from_address(address))
-        now, count, chunk_full, any_death = _STATUS.unpack_from(self._report)
+        now, count, any_death = _STATUS.unpack_from(self._report)
         self.now = now - self._origin
         self.halted = self.now >= self.stop_at
         events: list[Event] = []
@@ -226,8 +229,6 @@ class Ns3Backend(base.ScheduledBackend, base.LocalBackend):
         if any_death:
             events = _deaths_moved(events, -self._origin)
             self.halted = self.halted or (not self._setting_up and self._stops_at_a_death(events))
-        if chunk_full and not self._setting_up:
-            self._hand_over()
         return events
 
     def drain(self) -> list[Event]:
