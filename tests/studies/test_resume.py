@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from pydantic import BaseModel
 
 from wsncosim.errors import InputError
 from wsncosim.studies import sweep
@@ -178,3 +179,19 @@ def test_a_key_whose_absence_matters_is_not_taken_for_its_default(tmp_path, scen
     second = sweep(scenario, tmp_path, vary={key: [default]}, seeds=1, overrides=small, **QUIET)
     assert second.reused == 0
     assert not second.results[first.main_metrics].equals(first.results[first.main_metrics])
+
+
+def test_a_model_of_the_users_may_tell_a_left_out_key_from_its_default(tmp_path):
+    class Params(BaseModel):
+        gain: float = 1.0
+
+    async def agent(node, params: Params):
+        return params.gain if "gain" in params.model_fields_set else len(node.neighbors)
+
+    def metrics(study):
+        return {"total": sum(study.results.values())}
+
+    small = {"radio": {"backend": "ideal"}, "network": {"nodes": 4}}
+    options = {"seeds": 1, "agent": agent, "metrics": metrics, **QUIET}
+    assert sweep(small, tmp_path, **options).results.total[0] > 4
+    assert sweep(small, tmp_path, vary={"algorithm.gain": [1.0]}, **options).results.total[0] == 4

@@ -9,6 +9,8 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pydantic import BaseModel
+
 from wsncosim.algorithms.interface import Algorithm
 from wsncosim.algorithms.parameters import signature
 from wsncosim.algorithms.registry import find_algorithm, split_file_name
@@ -128,10 +130,8 @@ class Plan:
         name = tables["algorithm"].pop("name", None)
         for table, function in parameter_functions(algorithm).items():
             given = {k: v for k, v in getattr(scenario, table).items() if k in tables[table]}
-            tables[table] = dict(signature(function).check(given, scenario.name, table))
+            tables[table] = _parameters(signature(function).check(given, scenario.name, table))
         tables["algorithm"]["name"] = name
-        for key in _INFERRED.intersection(tables["algorithm"]).difference(scenario.algorithm):
-            tables["algorithm"][key] = "left out"
         if scenario.mote.platform and "profile" not in scenario.radio.model_fields_set:
             tables["radio"]["profile"] = "the platform's"
         for table, key in FILE_KEYS:
@@ -191,6 +191,14 @@ class Plan:
     def _note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
+
+
+def _parameters(params: BaseModel) -> dict[str, Any]:
+    """Return a table's values. A user's own model may ask of any key whether it was given."""
+    built_in = type(params).__module__.startswith("wsncosim.")
+    values = dict(params)
+    left_out = (_INFERRED if built_in else values.keys()) - params.model_fields_set
+    return {key: {"left out": value} if key in left_out else value for key, value in values.items()}
 
 
 def _comparable(value: Any) -> Any:
