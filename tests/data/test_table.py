@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wsncosim.data import rows
+from wsncosim.data import cells, rows
 from wsncosim.data.ids import node_id
 from wsncosim.data.table import read_table
 from wsncosim.errors import InputError
@@ -198,3 +198,14 @@ def test_a_wrong_time_is_named_for_what_it_is(write, rows, message):
 def test_a_single_column_of_words_has_a_header_only_on_top(write):
     assert read_table(write("Label\nwarm\ntarget\n")).require("label").texts() == ["warm", "target"]
     assert read_table(write("warm\ncold\nclass\n")).column(0).texts() == ["warm", "cold", "class"]
+
+
+def test_a_long_column_keeps_its_order_and_names_a_late_fault(tmp_path, monkeypatch):
+    monkeypatch.setattr(cells, "_BLOCK", 64)
+    path, values = tmp_path / "long.csv", np.arange(300) / 4
+    path.write_text(text := "value\n" + "".join(f"{value}\n" for value in values))
+    assert np.array_equal(read_table(path).require("value").numbers(), values)
+    for bad in ("1e999", "1.2.3"):
+        path.write_text(text + bad)
+        with pytest.raises(InputError, match="line 302"):
+            read_table(path).require("value").numbers()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ _DECIMAL = (
     r"^[+\-\x{{2212}}]?(\d*|[\d{group}'\x{{a0}}\x{{202f}}]+\d{{3}})[{mark}]\d+([eE][+-]?\d+)?%?$"
 )
 _EITHER = r"^[+\-\x{2212}]?[1-9]\d{0,2}[.,]\d{3}%?$"
+#: The cells that one thread converts at a time.
+_BLOCK = 2**20
 
 
 class CellError(Exception):
@@ -98,8 +101,21 @@ def to_numbers(cells: Cells, marks_in_table: Callable[[], set[str]] | None) -> F
 
 
 def _finite(cells: Cells) -> Floats:
-    values: Floats = to_numpy(cells.cast(pa.float64()))
+    values = _cast(cells)
     refuse(np.isinf(values), "is not a finite number")
+    return values
+
+
+def _cast(cells: Cells) -> Floats:
+    if len(cells) <= _BLOCK:
+        return to_numpy(cells.cast(pa.float64()))
+    values = np.empty(len(cells))
+
+    def fill(start: int) -> None:
+        values[start : start + _BLOCK] = _cast(cells.slice(start, _BLOCK))
+
+    with ThreadPoolExecutor(pa.cpu_count()) as threads:
+        list(threads.map(fill, range(0, len(cells), _BLOCK)))
     return values
 
 

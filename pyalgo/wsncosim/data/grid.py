@@ -80,8 +80,10 @@ def on_grid(
     values[slots] = logged.values
     if strayed > _TOLERANCE:
         notes.append(f"Put the readings on a grid of {length} epochs of {step:g} s.")
-    if (shared := np.bincount(slots) > 1).any():
-        rows = np.flatnonzero(shared[slots])
+    filled = np.zeros(len(values), bool)
+    filled[slots] = True
+    if np.count_nonzero(filled) < len(slots):
+        rows = np.flatnonzero(np.bincount(slots)[slots] > 1)
         places, groups = np.unique(slots[rows], return_inverse=True)
         cells = (groups[:, None] * columns + np.arange(columns)).ravel()
         own = logged.values[rows].ravel()

@@ -133,9 +133,11 @@ def _read_lines(path: Path) -> tuple[Cells, bytes]:
     """Return a file's lines, each with its end, and the text that they are a view of."""
     text = _normalised(path)
     text += b"\n" * (not text.endswith(b"\n"))
-    if np.count_nonzero(ends := np.frombuffer(text, np.uint8) == ord("\n")) > MAX_LINES:
+    starts = np.ones(len(text) + 1, bool)
+    np.equal(np.frombuffer(text, np.uint8), ord("\n"), out=starts[1:])
+    if np.count_nonzero(starts) - 1 > MAX_LINES:
         raise InputError(f"{path} has more than {MAX_LINES:,} lines, which is the limit.")
-    offsets = np.append(0, np.flatnonzero(ends) + 1)
+    offsets = np.flatnonzero(starts)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(text)]
     return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers), text
 
