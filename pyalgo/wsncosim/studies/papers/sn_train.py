@@ -21,7 +21,7 @@ from wsncosim.algorithms.sn_train.params import Params
 from wsncosim.algorithms.sn_train.predictor import FieldRegressor
 from wsncosim.algorithms.sn_train.scoring import FUSIONS
 from wsncosim.errors import InputError
-from wsncosim.plots.style import BLACK, COLORS, GREY
+from wsncosim.plots.style import BLACK, COLORS, GREY, legend
 from wsncosim.runtime.node import Node
 from wsncosim.studies.context import Context
 from wsncosim.traces.run import Run
@@ -185,8 +185,12 @@ def energy(ctx: Context) -> pd.DataFrame:
     with ctx.figure("energy", "Joules of the methods' own traffic, by sweeps.") as [ax]:
         bars = table["awake_energy_j"].unstack("method", sort=False)
         bars.plot.bar(
-            ax=ax, rot=0, logy=True, color=list(COLORS), ylabel="awake energy (J)", xlabel=""
+            ax=ax, rot=0, width=0.9, color=list(COLORS), ylabel="awake energy (J)", xlabel=""
         )
+        groups_of_bars: Any = ax.containers
+        for group in groups_of_bars:
+            ax.bar_label(group, fmt="{:.2g}", fontsize="small")
+        legend(ax, zip(groups_of_bars, bars.columns, strict=True))
     for field in fields:
         own: Any = table[["awake_energy_j", "mse"]].loc[field]
         for sweeps in (3, 10):
