@@ -344,3 +344,20 @@ def test_a_wired_sink_takes_no_frames(backend, mac):
     assert not wired.frames.hop.str.contains("sink").any()
     if backend == "ideal":
         assert wired.nodes.packets.tolist() == wired.nodes.model_packets.tolist()
+
+
+@both_backends
+def test_the_consumption_over_time_holds_the_work_in_hand(backend):
+    async def agent(node):
+        for _ in range(node.id + 1):
+            await node.compute(flops=1e5)
+        await sleeper(node)
+
+    tables = {"mote": {"platform": "telosb"}, "stop": {"at_s": 40}}
+    run = simulate(agent, line(3), backend, tables=tables, tree="none")
+    time_s, joules = run.table("consumption").to_numpy().T
+    million_s, million_j, asleep_ua = BY_HAND["telosb"]
+    working_s = sum(np.minimum(time_s, count * million_s / 10) for count in (1, 2, 3))
+    by_hand = working_s * million_j / million_s + 3 * time_s * 3 * asleep_ua / 1e6
+    assert len(time_s) > 50
+    assert joules == pytest.approx(by_hand, rel=1e-3)

@@ -70,6 +70,12 @@ class Work:
                 coulombs += amperes * (self._backend.now - span[0]) / timing.SECOND
         return coulombs * self._backend.network.profile.voltage_v
 
+    def network_energy_j(self) -> float:
+        """Return the same for all nodes together, without asking each that is idle."""
+        busy, volts = {node for node, _ in self._busy}, self._backend.network.profile.voltage_v
+        idle_c = sum(self._used_c.values()) - sum(self._used_c[node] for node in busy)
+        return idle_c * volts + sum(map(self.energy_j, busy))
+
     def _set_load(self, node: int) -> None:
         if self._backend.network.supply.battery:
             busy = (a for device, a in enumerate(self._amperes) if (node, device) in self._busy)

@@ -59,8 +59,7 @@ class World:
             self.backend.set_phase(node, phase)
 
     def network_energy_j(self) -> float:
-        working = range(len(self.network)) if self.network.platform else ()
-        return self.backend.network_energy_j() + sum(map(self.work.energy_j, working))
+        return self.backend.network_energy_j() + self.work.network_energy_j()
 
     def energy_j(self, node: int) -> float:
         return self.backend.energy_j(node) + self.work.energy_j(node)

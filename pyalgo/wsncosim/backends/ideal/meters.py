@@ -36,6 +36,8 @@ class Meter:
     """
 
     __slots__ = (
+        "_booked_nj",
+        "_summed_at",
         "alive",
         "battery_j",
         "can_die",
@@ -70,13 +72,19 @@ class Meter:
         #: The label of time that nothing else is booked on.
         self.resting = 0
         self.times: Counter[int] = Counter()
+        #: The energy of ``times``, and the cursor at which it was last summed.
+        self._booked_nj, self._summed_at = 0.0, 0
         self.relabel()
 
     def energy_j(self, now: int) -> float:
         """Return what is booked, and what resting until ``now`` adds."""
-        watts, rest = self.meters.watts, max(min(now, self.limit) - self.cursor, 0) * self.alive
-        booked = sum(watts[label] * time for label, time in self.times.items())
-        return (booked + watts[self.resting] * rest) / timing.SECOND
+        watts, cursor = self.meters.watts, self.cursor
+        if self._summed_at != cursor:
+            self._summed_at = cursor
+            self._booked_nj = sum([watts[label] * time for label, time in self.times.items()])
+        rest = (now if now < self.limit else self.limit) - cursor
+        resting_nj = watts[self.resting] * rest if rest > 0 and self.alive else 0.0
+        return (self._booked_nj + resting_nj) / timing.SECOND
 
     def relabel(self) -> None:
         data, retry = self.holds
