@@ -195,3 +195,23 @@ def test_a_model_of_the_users_may_tell_a_left_out_key_from_its_default(tmp_path)
     options = {"seeds": 1, "agent": agent, "metrics": metrics, **QUIET}
     assert sweep(small, tmp_path, **options).results.total[0] > 4
     assert sweep(small, tmp_path, vary={"algorithm.gain": [1.0]}, **options).results.total[0] == 4
+
+
+def test_a_file_that_a_users_model_names_by_default_is_watched(tmp_path):
+    (readings := tmp_path / "readings.csv").write_text("1")
+
+    class Source(BaseModel):
+        file: str = str(readings)
+
+    def data(study, source: Source):
+        return [0] * 4
+
+    async def agent(node):
+        pass
+
+    small = {"radio": {"backend": "ideal"}, "network": {"nodes": 4}}
+    options = {"seeds": 1, "agent": agent, "data": data, **QUIET}
+    sweep(small, tmp_path / "sweep", **options)
+    readings.write_text("22")
+    with pytest.raises(InputError, match=r"readings\.csv changed"):
+        sweep(small, tmp_path / "sweep", **options)

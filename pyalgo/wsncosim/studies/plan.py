@@ -128,9 +128,12 @@ class Plan:
         if layouts.spacing_follows_range(scenario):
             tables["network"]["spacing_m"] = layouts.default_spacing_m(scenario)
         name = tables["algorithm"].pop("name", None)
+        left_out: set[str] = set()
         for table, function in parameter_functions(algorithm).items():
             given = {k: v for k, v in getattr(scenario, table).items() if k in tables[table]}
-            tables[table] = _parameters(signature(function).check(given, scenario.name, table))
+            params = signature(function).check(given, scenario.name, table)
+            tables[table] = dict(params)
+            left_out |= {f"{table}.{key}" for key in _absent(params)}
         tables["algorithm"]["name"] = name
         if scenario.mote.platform and "profile" not in scenario.radio.model_fields_set:
             tables["radio"]["profile"] = "the platform's"
@@ -145,6 +148,7 @@ class Plan:
             for table, keys in tables.items()
             for key, value in (keys or {}).items()
         }
+        flat |= {key: {"left out": flat[key]} for key in left_out}
         return Setting(labels, scenario, {key: _comparable(value) for key, value in flat.items()})
 
     def _load(self, overrides: Mapping[str, Any]) -> tuple[Scenario, Algorithm]:
@@ -193,12 +197,10 @@ class Plan:
             self.notes.append(text)
 
 
-def _parameters(params: BaseModel) -> dict[str, Any]:
-    """Return a table's values. A user's own model may ask of any key whether it was given."""
-    built_in = type(params).__module__.startswith("wsncosim.")
-    values = dict(params)
-    left_out = (_INFERRED if built_in else values.keys()) - params.model_fields_set
-    return {key: {"left out": value} if key in left_out else value for key, value in values.items()}
+def _absent(params: BaseModel) -> set[str]:
+    """Return the left-out keys whose absence can matter: of a user's own model, any."""
+    keys = set(type(params).model_fields) - params.model_fields_set
+    return keys & _INFERRED if type(params).__module__.startswith("wsncosim.") else keys
 
 
 def _comparable(value: Any) -> Any:
