@@ -52,7 +52,7 @@ class Work:
             del self._busy[node, device]
             self._set_load(node)
             self.counts[node, phase][device] += amount * min((backend.now - start) / duration, 1)
-            self._used_c[node] += self._amperes[device] * (backend.now - start) / timing.SECOND
+            self._used_c[node] += self._drawn_c(device, start)
 
     def table(self) -> tuple[Ints, Floats]:
         """Return rows of node and phase, and their counts."""
@@ -65,16 +65,18 @@ class Work:
         if not self._amperes:
             return 0.0
         coulombs = self._used_c[node]
-        for device, amperes in enumerate(self._amperes):
+        for device in range(len(self._amperes)):
             if span := self._busy.get((node, device)):
-                coulombs += amperes * (self._backend.now - span[0]) / timing.SECOND
+                coulombs += self._drawn_c(device, span[0])
         return coulombs * self._backend.network.profile.voltage_v
 
     def network_energy_j(self) -> float:
-        """Return the same for all nodes together, without asking each that is idle."""
-        busy, volts = {node for node, _ in self._busy}, self._backend.network.profile.voltage_v
-        idle_c = sum(self._used_c.values()) - sum(self._used_c[node] for node in busy)
-        return idle_c * volts + sum(map(self.energy_j, busy))
+        """Return the same for all nodes together."""
+        in_hand = (self._drawn_c(device, span[0]) for (_, device), span in self._busy.items())
+        return (sum(self._used_c.values()) + sum(in_hand)) * self._backend.network.profile.voltage_v
+
+    def _drawn_c(self, device: int, since: int) -> float:
+        return self._amperes[device] * (self._backend.now - since) / timing.SECOND
 
     def _set_load(self, node: int) -> None:
         if self._backend.network.supply.battery:
