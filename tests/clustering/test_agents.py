@@ -18,11 +18,6 @@ def drawn(seed=1, **recipe):
     return generate(Recipe(**recipe), 10, generator(seed, Stream.DATA))
 
 
-def capped(method, iterations):
-    """Where DKM's votes fail, it goes on to its limit."""
-    return {"max_iterations": iterations} if method == "dkm" else {}
-
-
 def centres_of(run):
     return np.stack(run.table("model").centre).reshape(10, -1, 3)
 
@@ -155,8 +150,7 @@ def test_only_a_window_follows_a_centre_that_jumps(cluster, method):
 @both_backends
 def test_heavy_loss_leaves_every_figure_finite(cluster, method, backend):
     radio = {"backend": backend, "loss": 0.5, "repair_rounds": 0, "tree": "geometric"}
-    data = SHORT | {"name": "eight", "outliers": 0.1}
-    run = cluster(method, radio=radio, data=data, algorithm=capped(method, 1000))
+    run = cluster(method, radio=radio, data=SHORT | {"name": "eight", "outliers": 0.1})
     assert run.metrics["delivery"] < 0.8
     assert run.metrics["labelled"] == 1
     assert np.isfinite(run.table("progress").iloc[1:].to_numpy()).all()
@@ -190,8 +184,7 @@ def test_a_node_out_of_reach_is_reported(cluster, method):
 
 @pytest.mark.parametrize(("node", "at_s"), [(0, 1.0), (3, 100.001), (0, 127.0), (3, 150.6)])
 def test_the_others_go_on_when_a_node_dies(cluster, method, node, at_s):
-    failures = [{"node": node, "at_s": at_s}]
-    run = cluster(method, failures=failures, data={"samples": 31}, algorithm=capped(method, 500))
+    run = cluster(method, failures=[{"node": node, "at_s": at_s}], data={"samples": 31})
     assert 0.9 <= run.metrics["labelled"] < 1
     assert node not in set(run.table("model").node)
     assert len(run.table("model")) == 27
